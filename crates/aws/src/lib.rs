@@ -1,0 +1,1 @@
+//! iamready's cloud traits on the official AWS SDKs.

@@ -1,0 +1,1 @@
+//! The spec, plan, stages and ledger of iamready, with no cloud SDK.

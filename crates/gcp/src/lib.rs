@@ -1,0 +1,1 @@
+//! iamready's project IAM trait on Google's official client.

@@ -1,0 +1,1 @@
+//! Third-party AWS emulators behind a proxy that adds IAM lag and faults.

@@ -1,0 +1,1 @@
+//! The real stages against a seeded in-memory cloud, on virtual time.
