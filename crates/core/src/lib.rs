@@ -1,1 +1,18 @@
 //! The spec, plan, stages and ledger of iamready, with no cloud SDK.
+//!
+//! [`engine::Engine`] is the way in. It reaches the world only through the traits in [`cloud`] and
+//! [`ledger::Store`], so the same code runs in Lambda, in the CLI and in the simulation.
+
+pub mod arn;
+pub mod clock;
+pub mod cloud;
+pub mod engine;
+pub mod errors;
+pub mod failure;
+pub mod guardrails;
+pub mod ledger;
+pub mod policy;
+pub mod polling;
+pub mod probe;
+pub mod report;
+pub mod spec;

@@ -1,0 +1,194 @@
+//! Auto Scaling, and the little of EC2 and SSM that a group needs.
+
+use async_trait::async_trait;
+use serde::Serialize;
+
+use super::Created;
+use crate::clock::Millis;
+use crate::errors::CloudResult;
+use crate::spec::Tags;
+
+#[async_trait]
+pub trait Compute: Send + Sync {
+    /// The default subnet of each zone.
+    async fn default_subnets(&self) -> CloudResult<Vec<String>>;
+    /// An SSM parameter's value.
+    async fn parameter(&self, name: &str) -> CloudResult<Option<String>>;
+    async fn template(&self, name: &str) -> CloudResult<Option<TemplateView>>;
+    async fn template_data(&self, id: &str, version: u64) -> CloudResult<Option<TemplateData>>;
+    async fn group(&self, name: &str) -> CloudResult<Option<GroupView>>;
+    /// The newest page only, newest first: the history goes back six weeks.
+    async fn recent_activities(&self, group: &str) -> CloudResult<Vec<Activity>>;
+    async fn latest_refresh(&self, group: &str) -> CloudResult<Option<Refresh>>;
+
+    async fn write(&self, write: &ComputeWrite) -> CloudResult<Created>;
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct TemplateView {
+    pub id: String,
+    pub latest_version: u64,
+    pub default_version: u64,
+    pub tags: Tags,
+}
+
+/// The settings of a launch template version that the spec models. What is empty or `None` is not sent.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct TemplateData {
+    pub image: String,
+    pub instance_type: String,
+    /// An ARN; a version made by hand may hold a name.
+    pub instance_profile: Option<String>,
+    pub security_groups: Vec<String>,
+    pub volumes: Vec<TemplateVolume>,
+    /// Base64, as EC2 takes it.
+    pub user_data: Option<String>,
+    /// `HttpTokens` is `required`, not `optional`.
+    pub require_imdsv2: bool,
+}
+
+/// Sent with `DeleteOnTermination`, and `Encrypted` if there is a key.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct TemplateVolume {
+    pub device: String,
+    pub size_gb: Option<u32>,
+    pub key: Option<String>,
+    #[serde(rename = "type")]
+    pub volume_type: Option<String>,
+    pub iops: Option<u32>,
+    pub throughput: Option<u32>,
+}
+
+/// What a group launches.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Launch {
+    pub template_id: String,
+    /// A number; a group edited by hand may hold `$Latest` or `$Default`.
+    pub version: String,
+    /// With one, the template is named inside a mixed instances policy.
+    pub mix: Option<InstanceMix>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct InstanceMix {
+    pub instance_types: Vec<String>,
+    pub on_demand_base: u32,
+    pub on_demand_percent: u32,
+    /// Sent only when set; iamready sets it when it first gives a group a mix.
+    #[serde(skip)]
+    pub spot_strategy: Option<String>,
+}
+
+/// Settings that CreateAutoScalingGroup and UpdateAutoScalingGroup share. `None` is not sent.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct GroupSettings {
+    pub launch: Option<Launch>,
+    pub min: Option<u32>,
+    pub max: Option<u32>,
+    pub desired: Option<u32>,
+    pub subnets: Option<Vec<String>>,
+    pub service_linked_role: Option<String>,
+    pub health_check_type: Option<String>,
+    pub grace_period_seconds: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct GroupView {
+    /// Holds a UUID, so it tells a group from an earlier one of the same name.
+    pub arn: String,
+    pub settings: GroupSettings,
+    pub target_groups: Vec<String>,
+    pub tags: Tags,
+    /// The keys among `tags` that do not propagate at launch.
+    pub unpropagated_tags: Vec<String>,
+    /// Its status is "Delete in progress".
+    pub deleting: bool,
+    /// In any lifecycle state.
+    pub instances: u32,
+    /// `InService` and healthy.
+    pub in_service: u32,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Activity {
+    pub started_at: Millis,
+    /// Such as `Successful`, `InProgress`, `Failed` or `Cancelled`.
+    pub status: String,
+    pub status_message: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Refresh {
+    pub id: String,
+    /// Such as `Pending`, `InProgress`, `Successful`, `Failed` or `Cancelled`.
+    pub status: String,
+    pub reason: String,
+}
+
+/// One variant, one API call.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ComputeWrite {
+    CreateLaunchTemplate {
+        name: String,
+        data: TemplateData,
+        tags: Tags,
+        client_token: String,
+    },
+    CreateLaunchTemplateVersion {
+        id: String,
+        data: TemplateData,
+        source_version: Option<u64>,
+        client_token: String,
+    },
+    DeleteLaunchTemplate {
+        id: String,
+    },
+    /// EC2's CreateTags.
+    TagTemplate {
+        id: String,
+        tags: Tags,
+    },
+    /// EC2's DeleteTags.
+    UntagTemplate {
+        id: String,
+        keys: Vec<String>,
+    },
+    /// All tags propagate at launch.
+    CreateAutoScalingGroup {
+        name: String,
+        settings: GroupSettings,
+        target_groups: Vec<String>,
+        tags: Tags,
+    },
+    UpdateAutoScalingGroup {
+        name: String,
+        settings: GroupSettings,
+    },
+    /// At most ten.
+    AttachLoadBalancerTargetGroups {
+        name: String,
+        target_groups: Vec<String>,
+    },
+    /// At most ten.
+    DetachLoadBalancerTargetGroups {
+        name: String,
+        target_groups: Vec<String>,
+    },
+    /// CreateOrUpdateTags, propagating at launch.
+    TagGroup {
+        name: String,
+        tags: Tags,
+    },
+    /// Auto Scaling's DeleteTags.
+    UntagGroup {
+        name: String,
+        keys: Vec<String>,
+    },
+    StartInstanceRefresh {
+        name: String,
+    },
+    DeleteAutoScalingGroup {
+        name: String,
+        force: bool,
+    },
+}

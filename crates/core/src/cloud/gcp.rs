@@ -1,0 +1,3 @@
+//! The IAM policies of Google Cloud projects.
+
+pub trait Gcp: Send + Sync {}

@@ -1,0 +1,3 @@
+//! Lake Formation and the Glue catalog.
+
+pub trait Lake: Send + Sync {}

@@ -1,0 +1,3 @@
+//! The calls that only probes make.
+
+pub trait Probes: Send + Sync {}

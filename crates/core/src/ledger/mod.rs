@@ -1,0 +1,5 @@
+//! What iamready remembers.
+
+mod store;
+
+pub use store::*;
