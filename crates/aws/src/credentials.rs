@@ -1,0 +1,51 @@
+//! The SDK's credential chain, bounded in time and shared with the EC2 client.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::error::CredentialsError;
+use aws_credential_types::provider::{self, ProvideCredentials, SharedCredentialsProvider};
+
+/// Shorter than an attempt, so that stalled credentials are not taken for a lost reply.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
+const EXPIRY_MARGIN: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Clone)]
+pub(crate) struct Keyring {
+    chain: Option<SharedCredentialsProvider>,
+    latest: Arc<Mutex<Option<Credentials>>>,
+}
+
+impl Keyring {
+    pub(crate) fn new(chain: Option<SharedCredentialsProvider>) -> Self {
+        Self { chain, latest: Arc::default() }
+    }
+
+    /// What the SDK's clients last loaded, while it lasts: their cache is out of reach of other callers.
+    pub(crate) async fn current(&self) -> provider::Result {
+        let latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let lasts = |held: &Credentials| held.expiry().is_none_or(|end| end > SystemTime::now() + EXPIRY_MARGIN);
+        match latest.filter(lasts) {
+            Some(credentials) => Ok(credentials),
+            None => self.load().await,
+        }
+    }
+
+    async fn load(&self) -> provider::Result {
+        let chain = self.chain.as_ref().ok_or_else(CredentialsError::not_loaded_no_source)?;
+        let loaded = tokio::time::timeout(LOAD_TIMEOUT, chain.provide_credentials()).await;
+        let credentials = loaded.map_err(|_| CredentialsError::provider_timed_out(LOAD_TIMEOUT))??;
+        *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(credentials.clone());
+        Ok(credentials)
+    }
+}
+
+impl ProvideCredentials for Keyring {
+    fn provide_credentials<'a>(&'a self) -> provider::future::ProvideCredentials<'a>
+    where
+        Self: 'a,
+    {
+        provider::future::ProvideCredentials::new(self.load())
+    }
+}
