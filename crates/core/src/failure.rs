@@ -9,6 +9,8 @@ use crate::errors::{Class, CloudError};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Kind {
     InvalidSpec,
+    /// The command line is wrong or incomplete.
+    Usage,
     /// The deployment's guardrails forbid it.
     NotAllowed,
     WrongAccount,
