@@ -1,3 +1,72 @@
 //! The calls that only probes make.
 
-pub trait Probes: Send + Sync {}
+use async_trait::async_trait;
+
+use crate::errors::{CloudError, CloudResult, NOT_SENT};
+use crate::policy::Document;
+use crate::probe::Memory;
+use crate::spec::Tags;
+
+#[allow(unused_variables)]
+#[async_trait]
+pub trait Probes: Send + Sync {
+    /// The same value on every call: all probes of this cloud share it.
+    fn memory(&self) -> &Memory {
+        static MEMORY: std::sync::OnceLock<Memory> = std::sync::OnceLock::new();
+        MEMORY.get_or_init(Memory::default)
+    }
+
+    /// A subnet of any VPC.
+    async fn any_subnet(&self) -> CloudResult<Option<String>> {
+        unbuilt()
+    }
+    /// RunInstances with `DryRun`. EC2's yes is the error `DryRunOperation`.
+    async fn dry_run_instance(&self, launch: &DryRun<'_>) -> CloudResult<()> {
+        unbuilt()
+    }
+    /// The names of the groups that carry a tag with this key.
+    async fn groups_tagged(&self, key: &str) -> CloudResult<Vec<String>> {
+        unbuilt()
+    }
+    /// The names of the launch templates that carry a tag with this key.
+    async fn templates_tagged(&self, key: &str) -> CloudResult<Vec<String>> {
+        unbuilt()
+    }
+
+    /// CreateFunction with code that is not a zip file.
+    async fn create_broken_function(&self, name: &str, role: &str, tags: &Tags) -> CloudResult<()> {
+        unbuilt()
+    }
+    async fn function_names(&self) -> CloudResult<Vec<String>> {
+        unbuilt()
+    }
+    async fn function_tags(&self, name: &str) -> CloudResult<Option<Tags>> {
+        unbuilt()
+    }
+    async fn delete_function(&self, name: &str) -> CloudResult<()> {
+        unbuilt()
+    }
+
+    /// AssumeRole for the shortest time that STS allows. The credentials are dropped.
+    async fn assume_role(&self, role: &str, session: &str, session_policy: &Document) -> CloudResult<()> {
+        unbuilt()
+    }
+    /// SimulatePrincipalPolicy's decision: `allowed`, `implicitDeny` or `explicitDeny`.
+    async fn simulate(&self, principal: &str, action: &str, resource: Option<&str>) -> CloudResult<String> {
+        unbuilt()
+    }
+}
+
+fn unbuilt<T>() -> CloudResult<T> {
+    Err(CloudError::new("probe", NOT_SENT, "this probe is not built yet"))
+}
+
+/// One instance, with IMDSv2 required because many organisations deny any other launch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct DryRun<'a> {
+    pub image: &'a str,
+    pub instance_type: &'a str,
+    pub subnet: &'a str,
+    /// An ARN.
+    pub instance_profile: &'a str,
+}

@@ -1,29 +1,176 @@
 //! Asking a consumer whether it accepts a role.
+//!
+//! [`ask`] is one poll of one consumer. It promises that `probed` is said only of a probe that refused a principal
+//! which cannot exist, and then accepted this one several times in a row. It assumes that a role which has become
+//! visible for good stays so; the consumer's real call still needs its own retries.
 
-use schemars::JsonSchema;
+mod calibration;
+mod calls;
+mod consumer;
+mod group;
+mod litter;
+mod memory;
+mod method;
+mod streak;
+mod trust;
+
+use std::time::Duration;
+
+pub use consumer::{Consumer, Evidence, UnknownConsumer};
+pub use memory::Memory;
 use serde::{Deserialize, Serialize};
 
-/// A service that uses roles.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Consumer {
-    Iam,
-    Kms,
-    Autoscaling,
-    Ec2,
-    Lambda,
-    Sts,
-    Lakeformation,
+use self::calibration::Calibration;
+use self::method::Method;
+use self::streak::Streak;
+use crate::clock::{Clock, Millis};
+use crate::cloud::{Cloud, RoleView};
+use crate::failure::{NotYet, Stop};
+
+/// How old a role must be for a consumer that cannot be asked. It is what CloudFormation allows for KMS's cache.
+pub const DEFAULT_SETTLE: Duration = Duration::from_secs(60);
+/// IAM gives creation times in whole seconds.
+const CREATED_AT_STEP_MS: Millis = 1000;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Subject {
+    pub role: RoleView,
+    /// An ARN.
+    pub instance_profile: Option<String>,
 }
 
-/// How it is known that a consumer accepts a role.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Evidence {
-    /// The consumer itself accepted it, in a probe or in the real call.
-    Probed,
-    /// IAM shows it.
-    ReadBack,
-    /// No probe was available, and a stated time has passed.
-    Settled,
+/// What the polls of one consumer about one role have shown so far. It survives between Lambda invocations.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProbeState {
+    calibration: Option<Calibration>,
+    streak: Streak,
+    first_asked_at: Option<Millis>,
+    /// Why this consumer cannot be asked, once an answer has shown it.
+    unavailable: Option<String>,
+    /// The caller's own permission to assume the role has been looked into.
+    caller_checked: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Verdict {
+    pub evidence: Evidence,
+    /// Why the evidence is weaker than a probe.
+    pub note: Option<String>,
+}
+
+/// What one call to a consumer said.
+#[derive(Debug)]
+enum Answer {
+    Accepted,
+    /// Accepted, by making something that is not free. It is not asked again.
+    AcceptedAtCost,
+    Refused(Stop),
+    /// This caller can never get a yes, for the reason given.
+    Unavailable(String),
+}
+
+#[derive(Clone, Copy)]
+struct Prober<'a> {
+    cloud: &'a Cloud,
+    clock: Clock,
+}
+
+/// Polls `consumer` once. The caller owns the loop and the deadline.
+///
+/// [`Stop::NotYet`] carries the consumer's answer, and a short `after` while good answers are being confirmed.
+/// A forbidden or broken probe is [`Stop::Failed`].
+pub async fn ask(
+    cloud: &Cloud,
+    clock: Clock,
+    subject: &Subject,
+    consumer: Consumer,
+    state: &mut ProbeState,
+) -> Result<Verdict, Stop> {
+    Prober { cloud, clock }.ask(subject, consumer, DEFAULT_SETTLE, state).await
+}
+
+impl Prober<'_> {
+    async fn ask(
+        self,
+        subject: &Subject,
+        consumer: Consumer,
+        settle: Duration,
+        state: &mut ProbeState,
+    ) -> Result<Verdict, Stop> {
+        state.first_asked_at.get_or_insert(self.clock.now());
+        let reason = match self.method(subject, consumer, state)? {
+            Method::Settle(reason) => reason,
+            Method::LongSettled(note) => return Ok(Verdict { evidence: Evidence::Settled, note: Some(note) }),
+            method => {
+                let evidence = if method == Method::ReadBack { Evidence::ReadBack } else { Evidence::Probed };
+                let (answer, took) = self.answer(&method, subject, state).await?;
+                match answer {
+                    Answer::Unavailable(reason) => state.unavailable.insert(reason).clone(),
+                    answer => {
+                        state.streak.count(answer, took, consumer)?;
+                        return Ok(Verdict { evidence, note: None });
+                    }
+                }
+            }
+        };
+        self.settle(subject, consumer, settle, &reason, state).await
+    }
+
+    /// One answer about the subject, and how long the call took.
+    async fn answer(
+        self,
+        method: &Method,
+        subject: &Subject,
+        state: &mut ProbeState,
+    ) -> Result<(Answer, Duration), Stop> {
+        let Method::Call { probe, arn } = method else {
+            let started = self.clock.now();
+            return Ok((self.read_back(subject).await?, self.clock.since(started)));
+        };
+        let calibration = match state.calibration.clone() {
+            Some(known) => known,
+            None => state.calibration.insert(self.calibrate(*probe, arn).await?).clone(),
+        };
+        if let Some(reason) = calibration.useless {
+            return Ok((Answer::Unavailable(reason), Duration::ZERO));
+        }
+        self.take_turn(*probe).await?;
+        let started = self.clock.now();
+        let answer = self.call(*probe, arn, calibration.site.as_ref()).await?;
+        if probe.consumer() == Consumer::Sts && matches!(answer, Answer::Refused(_)) && !state.caller_checked {
+            state.caller_checked = true;
+            self.check_caller_may_assume(&subject.role).await?;
+        }
+        Ok((answer, self.clock.since(started)))
+    }
+
+    /// The fallback: waits until the role, and the profile if the consumer uses it, are `settle` old.
+    async fn settle(
+        self,
+        subject: &Subject,
+        consumer: Consumer,
+        settle: Duration,
+        reason: &str,
+        state: &ProbeState,
+    ) -> Result<Verdict, Stop> {
+        let mut created_at = subject.role.created_at;
+        if let (Consumer::Ec2 | Consumer::Autoscaling, Some(arn)) = (consumer, &subject.instance_profile) {
+            let profile = self.cloud.iam.profile(method::name_in(arn)).await?;
+            created_at = created_at.max(profile.map_or(self.clock.now(), |profile| profile.created_at));
+        }
+        // If this machine's clock is slow, the role seems to be made in the future.
+        let since = (created_at + CREATED_AT_STEP_MS).min(state.first_asked_at.unwrap_or(Millis::MAX));
+        let left = settle.saturating_sub(self.clock.since(since));
+        let settle = humantime::format_duration(settle);
+        if left.is_zero() {
+            let note = format!("{reason}; the role is at least {settle} old");
+            return Ok(Verdict { evidence: Evidence::Settled, note: Some(note) });
+        }
+        Err(again_after(left, format!("the role to be {settle} old, since {reason}")))
+    }
+}
+
+fn again_after(after: Duration, waiting_for: String) -> Stop {
+    Stop::NotYet(NotYet { waiting_for, cause: None, class: None, after: Some(after) })
 }

@@ -1,0 +1,94 @@
+//! The services that use roles, and the kinds of evidence that one accepts a role.
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A service that uses roles.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Consumer {
+    Iam,
+    Kms,
+    Autoscaling,
+    Ec2,
+    Lambda,
+    Sts,
+    Lakeformation,
+}
+
+impl Consumer {
+    pub const ALL: [Self; 7] =
+        [Self::Iam, Self::Kms, Self::Autoscaling, Self::Ec2, Self::Lambda, Self::Sts, Self::Lakeformation];
+
+    /// As it is spelt in a spec, a report and `--for`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Iam => "iam",
+            Self::Kms => "kms",
+            Self::Autoscaling => "autoscaling",
+            Self::Ec2 => "ec2",
+            Self::Lambda => "lambda",
+            Self::Sts => "sts",
+            Self::Lakeformation => "lakeformation",
+        }
+    }
+}
+
+impl fmt::Display for Consumer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a consumer; choose from {all}", all = Consumer::ALL.map(Consumer::name).join(", "))]
+pub struct UnknownConsumer(String);
+
+impl FromStr for Consumer {
+    type Err = UnknownConsumer;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let named = |consumer: &Self| consumer.name().eq_ignore_ascii_case(text.trim());
+        Self::ALL.into_iter().find(named).ok_or_else(|| UnknownConsumer(text.into()))
+    }
+}
+
+/// How it is known that a consumer accepts a role.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// The consumer itself accepted it, in a probe or in the real call.
+    Probed,
+    /// IAM shows it.
+    ReadBack,
+    /// No probe was available, and a stated time has passed.
+    Settled,
+}
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Probed => "probed",
+            Self::ReadBack => "read back",
+            Self::Settled => "settled",
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_consumer_has_one_name_everywhere() {
+        for consumer in Consumer::ALL {
+            assert_eq!(serde_json::json!(consumer), consumer.to_string());
+            assert_eq!(format!(" {consumer}").to_uppercase().parse(), Ok(consumer));
+        }
+        let error = "s3".parse::<Consumer>().unwrap_err().to_string();
+        assert!(error.starts_with("\"s3\" is not a consumer; choose from iam, kms,"), "{error}");
+    }
+}

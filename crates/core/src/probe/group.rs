@@ -1,0 +1,80 @@
+//! Auto Scaling has no dry run, so its probe is a real group of size zero, which is free and is deleted at once.
+
+use super::calibration::{INSTANCE_TYPE, Site};
+use super::calls::refusal;
+use super::litter::{self, Litter};
+use super::{Answer, Consumer, Prober};
+use crate::cloud::{ComputeWrite, GroupSettings, Launch, TemplateData};
+use crate::errors::{Class, CloudError};
+use crate::polling::backoff;
+
+const TRIES_FOR_TEMPLATE: u32 = 6;
+
+impl Prober<'_> {
+    pub(super) async fn ask_auto_scaling(
+        self,
+        site: &Site,
+        linked_role: Option<&str>,
+        instance_profile: Option<&str>,
+    ) -> Result<Answer, CloudError> {
+        let name = litter::new_name(self.clock);
+        let data = TemplateData {
+            image: site.image.clone(),
+            instance_type: INSTANCE_TYPE.into(),
+            instance_profile: instance_profile.map(Into::into),
+            require_imdsv2: true,
+            ..TemplateData::default()
+        };
+        let (tags, client_token) = (litter::tags(&name), name.clone());
+        let create = ComputeWrite::CreateLaunchTemplate { name: name.clone(), data, tags, client_token };
+        let template_id = match self.cloud.compute.write(&create).await {
+            Ok(template) => template.id.unwrap_or_default(),
+            Err(error) => {
+                if error.class() == Class::UnknownOutcome {
+                    self.discard_template_named(&name).await;
+                }
+                return Err(error);
+            }
+        };
+        let settings = GroupSettings {
+            launch: Some(Launch { template_id: template_id.clone(), version: "1".into(), mix: None }),
+            min: Some(0),
+            max: Some(0),
+            desired: Some(0),
+            subnets: Some(vec![site.subnet.clone()]),
+            service_linked_role: linked_role.map(Into::into),
+            ..GroupSettings::default()
+        };
+        let created = self.create_group(&name, settings).await;
+        if created.as_ref().err().is_none_or(|error| error.class() == Class::UnknownOutcome) {
+            self.discard(Litter::Group, &name).await;
+        }
+        self.discard(Litter::Template, &template_id).await;
+        match created {
+            Ok(()) => Ok(Answer::Accepted),
+            Err(error) if misses_template(&error) => Err(error),
+            Err(error) => refusal(Consumer::Autoscaling, error),
+        }
+    }
+
+    async fn create_group(self, name: &str, settings: GroupSettings) -> Result<(), CloudError> {
+        let tags = litter::tags(name);
+        let create = ComputeWrite::CreateAutoScalingGroup { name: name.into(), settings, target_groups: vec![], tags };
+        let mut failures = 0;
+        loop {
+            match self.cloud.compute.write(&create).await {
+                Err(error) if misses_template(&error) && failures + 1 < TRIES_FOR_TEMPLATE => {
+                    tokio::time::sleep(backoff(failures)).await;
+                    failures += 1;
+                }
+                answer => return answer.map(drop),
+            }
+        }
+    }
+}
+
+/// The probe's own template lags too, which says nothing of the role.
+fn misses_template(error: &CloudError) -> bool {
+    let message = error.message.to_lowercase();
+    message.contains("launch template does not exist") || message.contains("launch template version does not exist")
+}

@@ -1,0 +1,125 @@
+//! What probes make, and its removal.
+//!
+//! Each thing is named `iamready-probe-<time>-<random>` and carries that name in the tag `iamready:probe`. A probe
+//! removes its own at once. What a killed one left is swept by a later one, once it is too old to be in use.
+
+use std::time::Duration;
+
+use super::Prober;
+use crate::clock::{Clock, Millis};
+use crate::cloud::{ComputeWrite, KeyState, KmsWrite};
+use crate::errors::{Class, CloudResult};
+use crate::polling::{backoff, patiently};
+use crate::spec::Tags;
+
+pub(super) const TAG: &str = "iamready:probe";
+const PREFIX: &str = "iamready-probe-";
+/// A probe holds what it makes for a few calls.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+const SHORTEST_KEY_DELETION_DAYS: u32 = 7;
+const TRIES: u32 = 6;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Litter {
+    Key,
+    Function,
+    Group,
+    Template,
+}
+
+pub(super) fn new_name(clock: Clock) -> String {
+    format!("{PREFIX}{}-{:08x}", clock.now(), fastrand::u32(..))
+}
+
+pub(super) fn tags(name: &str) -> Tags {
+    Tags::from([(TAG.into(), name.into())])
+}
+
+/// When the thing of this name was made, if a probe named it.
+pub(super) fn made_at(name: &str) -> Option<Millis> {
+    name.strip_prefix(PREFIX)?.split_once('-')?.0.parse().ok()
+}
+
+impl Prober<'_> {
+    /// Removes a key or a template by id, or a function or a group by name. A failure is logged and left to a sweep:
+    /// it does not change what the consumer answered.
+    pub(super) async fn discard(self, kind: Litter, id: &str) {
+        for failures in 0..TRIES {
+            match self.delete(kind, id.into()).await {
+                // Lag too: what was just made may not be visible to the delete.
+                Err(error) if error.class() != Class::Permanent && failures + 1 < TRIES => {
+                    tokio::time::sleep(backoff(failures)).await;
+                }
+                Err(error) if !error.is_not_found() => {
+                    return tracing::warn!("the probe's {kind:?} {id} is left for a later probe to delete: {error}");
+                }
+                _ => return,
+            }
+        }
+    }
+
+    pub(super) async fn discard_template_named(self, name: &str) {
+        if let Ok(Some(template)) = patiently(|| self.cloud.compute.template(name)).await {
+            self.discard(Litter::Template, &template.id).await;
+        }
+    }
+
+    async fn delete(self, kind: Litter, id: String) -> CloudResult<()> {
+        let cloud = self.cloud;
+        let deleted = match kind {
+            Litter::Function => return cloud.probes.delete_function(&id).await,
+            Litter::Key => {
+                cloud.kms.write(&KmsWrite::ScheduleKeyDeletion { key: id, days: SHORTEST_KEY_DELETION_DAYS }).await
+            }
+            Litter::Group => cloud.compute.write(&ComputeWrite::DeleteAutoScalingGroup { name: id, force: true }).await,
+            Litter::Template => cloud.compute.write(&ComputeWrite::DeleteLaunchTemplate { id }).await,
+        };
+        deleted.map(drop)
+    }
+
+    /// Removes what killed probes left.
+    ///
+    /// Keys and functions cannot be listed by tag, so they are swept only by a probe that has just made one. That is
+    /// enough: a cloud that made one for the killed probe makes one for the next.
+    pub(super) async fn sweep(self, kind: Litter) {
+        if let Err(error) = self.try_sweep(kind).await {
+            tracing::warn!("could not look for a {kind:?} left by an earlier probe: {error}");
+        }
+    }
+
+    async fn try_sweep(self, kind: Litter) -> CloudResult<()> {
+        let (kms, probes) = (&self.cloud.kms, &self.cloud.probes);
+        let abandoned = |name: &String| made_at(name).is_some_and(|at| self.clock.since(at) > ABANDONED_AFTER);
+        let tagged = |tags: Option<Tags>| tags.is_some_and(|tags| tags.get(TAG).is_some_and(abandoned));
+        match kind {
+            Litter::Group => {
+                for name in patiently(|| probes.groups_tagged(TAG)).await?.into_iter().filter(abandoned) {
+                    self.discard(kind, &name).await;
+                }
+            }
+            Litter::Template => {
+                for name in patiently(|| probes.templates_tagged(TAG)).await?.into_iter().filter(abandoned) {
+                    self.discard_template_named(&name).await;
+                }
+            }
+            Litter::Function => {
+                for name in patiently(|| probes.function_names()).await?.into_iter().filter(abandoned) {
+                    if tagged(patiently(|| probes.function_tags(&name)).await?) {
+                        self.discard(kind, &name).await;
+                    }
+                }
+            }
+            Litter::Key => {
+                for id in patiently(|| kms.key_ids()).await? {
+                    // Other people's keys may be closed to the caller.
+                    let Ok(Some(key)) = patiently(|| kms.key(&id)).await else { continue };
+                    let left = key.state != KeyState::PendingDeletion && abandoned(&key.description);
+                    if left && tagged(patiently(|| kms.key_tags(&id)).await?) {
+                        self.discard(kind, &id).await;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

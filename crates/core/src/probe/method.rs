@@ -1,0 +1,102 @@
+//! Which probe, if any, can say that a consumer accepts a role.
+
+use std::time::Duration;
+
+use super::trust::{self, Trusted};
+use super::{Consumer, ProbeState, Prober, Subject};
+use crate::arn::Arn;
+use crate::cloud::RoleView;
+use crate::failure::{Kind, Stop};
+
+/// Far beyond any lag on record.
+const LONG_AGO: Duration = Duration::from_secs(3600);
+pub(super) const AUTO_SCALING_PATH: &str = "/aws-service-role/autoscaling.amazonaws.com/";
+
+/// A call whose answer depends on whether its service sees an ARN.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Probe {
+    KeyPolicy,
+    GroupRole,
+    GroupProfile,
+    Launch,
+    Function,
+    Session,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Method {
+    ReadBack,
+    Call {
+        probe: Probe,
+        arn: String,
+    },
+    /// No probe applies, for the reason given.
+    Settle(String),
+    /// The consumer asks only that the role exist, and it has for a long time.
+    LongSettled(String),
+}
+
+impl Probe {
+    pub fn consumer(self) -> Consumer {
+        match self {
+            Self::KeyPolicy => Consumer::Kms,
+            Self::GroupRole | Self::GroupProfile => Consumer::Autoscaling,
+            Self::Launch => Consumer::Ec2,
+            Self::Function => Consumer::Lambda,
+            Self::Session => Consumer::Sts,
+        }
+    }
+}
+
+impl Prober<'_> {
+    /// Fails if the consumer can never accept this role.
+    pub(super) fn method(self, subject: &Subject, consumer: Consumer, state: &ProbeState) -> Result<Method, Stop> {
+        let role = &subject.role;
+        let call = |probe, arn: &String| Ok(Method::Call { probe, arn: arn.clone() });
+        let settle = |reason: &str| Ok(Method::Settle(reason.into()));
+        let never = |why: &str| {
+            Err(Stop::fail(Kind::ProbeFailed, format!("{consumer} can never accept role {}: {why}", role.name)))
+        };
+        if let Some(reason) = &state.unavailable {
+            return settle(reason);
+        }
+        // A trust policy or a profile's role can change at any age, so only the checks of existence are spared.
+        let old = self.clock.since(role.created_at) > LONG_AGO;
+        let long_settled = || Ok(Method::LongSettled("the role is over an hour old".into()));
+        match consumer {
+            Consumer::Iam => Ok(Method::ReadBack),
+            Consumer::Kms | Consumer::Lakeformation if old => long_settled(),
+            Consumer::Kms => call(Probe::KeyPolicy, &role.arn),
+            Consumer::Lakeformation => settle("Lake Formation has no call known to check a role without granting"),
+            Consumer::Autoscaling if is_auto_scalings(role) && old => long_settled(),
+            Consumer::Autoscaling if is_auto_scalings(role) => call(Probe::GroupRole, &role.arn),
+            Consumer::Autoscaling | Consumer::Ec2 => match &subject.instance_profile {
+                _ if trust::service(&role.trust, "ec2") == Trusted::No => {
+                    never("its trust policy does not name ec2.amazonaws.com")
+                }
+                None => never("it is in no instance profile"),
+                Some(profile) if consumer == Consumer::Ec2 => call(Probe::Launch, profile),
+                Some(profile) => call(Probe::GroupProfile, profile),
+            },
+            Consumer::Lambda => match trust::service(&role.trust, "lambda") {
+                Trusted::No => never("its trust policy does not name lambda.amazonaws.com"),
+                Trusted::Conditionally => settle("the role trusts Lambda on conditions that a probe may not meet"),
+                Trusted::Yes => call(Probe::Function, &role.arn),
+            },
+            Consumer::Sts => match trust::caller(&role.trust, &self.cloud.identity) {
+                Trusted::No => settle("the role does not trust this caller, so STS cannot be asked"),
+                Trusted::Conditionally => settle("the role trusts this caller on conditions that a probe may not meet"),
+                Trusted::Yes => call(Probe::Session, &role.arn),
+            },
+        }
+    }
+}
+
+pub(super) fn is_auto_scalings(role: &RoleView) -> bool {
+    role.path == AUTO_SCALING_PATH
+}
+
+/// The name in a role's or a profile's ARN.
+pub(super) fn name_in(arn: &str) -> &str {
+    Arn::parse(arn).map_or(arn, |arn| arn.name())
+}

@@ -1,0 +1,125 @@
+//! What a trust policy says of the probes that depend on it.
+
+use serde_json::Value;
+
+use crate::arn::Arn;
+use crate::cloud::Identity;
+use crate::policy::Document;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Trusted {
+    No,
+    /// Under a condition or beside a `Deny`, which a probe may never satisfy.
+    Conditionally,
+    Yes,
+}
+
+/// `service` is the first label of its principal, such as `lambda`.
+pub(super) fn service(trust: &Document, service: &str) -> Trusted {
+    trusts(trust, "Service", |principal| principal.split('.').next().is_some_and(|it| it.eq_ignore_ascii_case(service)))
+}
+
+/// By name, or through its account.
+pub(super) fn caller(trust: &Document, identity: &Identity) -> Trusted {
+    let root = identity.iam_arn("root");
+    let account = trusts(trust, "AWS", |principal| principal == root || principal == identity.account);
+    account.max(caller_by_name(trust, identity))
+}
+
+/// A caller trusted so needs no permission of its own.
+pub(super) fn caller_by_name(trust: &Document, identity: &Identity) -> Trusted {
+    let is_callers_role = |arn: Arn| {
+        arn.account == identity.account && arn.resource_type() == "role" && Some(arn.name()) == callers_role(identity)
+    };
+    trusts(trust, "AWS", |principal| {
+        principal == "*" || principal == identity.caller_arn || Arn::parse(principal).is_some_and(is_callers_role)
+    })
+}
+
+/// The name of the role whose session the caller is.
+pub(super) fn callers_role(identity: &Identity) -> Option<&str> {
+    Arn::parse(&identity.caller_arn)?.resource.strip_prefix("assumed-role/")?.split('/').next()
+}
+
+fn trusts(trust: &Document, kind: &str, is_it: impl Fn(&str) -> bool) -> Trusted {
+    let has_deny = trust.statements().iter().any(|statement| statement["Effect"] == "Deny");
+    let judge = |statement: &Value| {
+        let names_it = statement["Principal"] == "*" || strings(&statement["Principal"][kind]).any(&is_it);
+        let assumes = statement.get("NotAction").is_some() || strings(&statement["Action"]).any(covers_assume_role);
+        let unconditional = statement["Condition"].as_object().is_none_or(|conditions| conditions.is_empty());
+        match (statement["Effect"] == "Allow" && names_it && assumes, unconditional && !has_deny) {
+            (false, _) => Trusted::No,
+            (true, false) => Trusted::Conditionally,
+            (true, true) => Trusted::Yes,
+        }
+    };
+    trust.statements().iter().map(judge).max().unwrap_or(Trusted::No)
+}
+
+fn covers_assume_role(action: &str) -> bool {
+    let action = action.to_lowercase();
+    action.strip_suffix('*').map_or(action == "sts:assumerole", |prefix| "sts:assumerole".starts_with(prefix))
+}
+
+fn strings(one_or_many: &Value) -> impl Iterator<Item = &str> {
+    one_or_many.as_array().map_or(std::slice::from_ref(one_or_many), Vec::as_slice).iter().filter_map(Value::as_str)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn allow(principal: Value) -> Value {
+        json!({ "Effect": "Allow", "Principal": principal, "Action": "sts:AssumeRole" })
+    }
+
+    #[test]
+    fn the_caller_is_trusted_by_session_role_or_account() {
+        let identity = Identity {
+            partition: "aws".into(),
+            account: "111111111111".into(),
+            region: "eu-west-1".into(),
+            caller_arn: "arn:aws:sts::111111111111:assumed-role/ci/job-7".into(),
+        };
+        let cases = [
+            ("arn:aws:iam::111111111111:role/teams/ci", Trusted::Yes, Trusted::Yes),
+            ("arn:aws:sts::111111111111:assumed-role/ci/job-7", Trusted::Yes, Trusted::Yes),
+            ("arn:aws:iam::111111111111:root", Trusted::Yes, Trusted::No),
+            ("111111111111", Trusted::Yes, Trusted::No),
+            ("arn:aws:iam::222222222222:role/ci", Trusted::No, Trusted::No),
+            ("arn:aws:iam::111111111111:user/ci", Trusted::No, Trusted::No),
+        ];
+        for (principal, at_all, by_name) in cases {
+            let trust = Document(json!({ "Statement": [allow(json!({ "AWS": [principal] }))] }));
+            assert_eq!(
+                (caller(&trust, &identity), caller_by_name(&trust, &identity)),
+                (at_all, by_name),
+                "{principal}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_condition_or_a_deny_makes_trust_uncertain() {
+        let plain = allow(json!({ "Service": "lambda.amazonaws.com" }));
+        let with = |key: &str, value: Value| {
+            let mut statement = plain.clone();
+            statement[key] = value;
+            statement
+        };
+        let cases = [
+            (plain.clone(), Trusted::Yes),
+            (with("Action", json!(["sts:TagSession", "STS:Assume*"])), Trusted::Yes),
+            (with("Action", json!("sts:AssumeRoleWithWebIdentity")), Trusted::No),
+            (with("Condition", json!({})), Trusted::Yes),
+            (with("Condition", json!({ "ArnLike": { "aws:SourceArn": "arn:*" } })), Trusted::Conditionally),
+            (json!([plain, with("Effect", json!("Deny"))]), Trusted::Conditionally),
+            (allow(json!({ "Service": "edgelambda.amazonaws.com" })), Trusted::No),
+        ];
+        for (statement, expected) in cases {
+            assert_eq!(service(&Document(json!({ "Statement": statement })), "lambda"), expected, "{statement}");
+        }
+    }
+}
