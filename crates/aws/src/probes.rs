@@ -1,15 +1,165 @@
 //! The calls that only probes make.
 
-use iamready_core::cloud::Probes;
+use async_trait::async_trait;
+use aws_sdk_autoscaling::types::Filter;
+use aws_sdk_lambda::primitives::Blob;
+use aws_sdk_lambda::types::{FunctionCode, Runtime};
+use iamready_core::cloud::{DryRun, Probes};
+use iamready_core::errors::CloudResult;
+use iamready_core::policy::Document;
+use iamready_core::probe::Memory;
+use iamready_core::spec::Tags;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use crate::Aws;
+use crate::{Aws, Clients, Ec2, call, optional};
 
-pub(crate) struct AwsProbes;
+const SHORTEST_SESSION_SECONDS: i32 = 900;
+
+pub(crate) struct AwsProbes {
+    memory: Memory,
+    autoscaling: Clients<aws_sdk_autoscaling::Client>,
+    ec2: Ec2,
+    iam: Clients<aws_sdk_iam::Client>,
+    lambda: Clients<aws_sdk_lambda::Client>,
+    sts: Clients<aws_sdk_sts::Client>,
+}
 
 impl AwsProbes {
-    pub(crate) fn new(_aws: &Aws) -> Self {
-        Self
+    pub(crate) fn new(aws: &Aws) -> Self {
+        Self {
+            memory: Memory::default(),
+            autoscaling: Clients::new(aws, aws_sdk_autoscaling::Client::new),
+            ec2: Ec2::new(aws),
+            iam: Clients::new(aws, aws_sdk_iam::Client::new),
+            lambda: Clients::new(aws, aws_sdk_lambda::Client::new),
+            sts: Clients::new(aws, aws_sdk_sts::Client::new),
+        }
+    }
+
+    /// Every page of a filtered EC2 listing.
+    async fn describe(&self, action: &str, filter: &str, value: &str) -> CloudResult<Vec<Item>> {
+        let (mut items, mut token) = (Vec::new(), None::<String>);
+        loop {
+            let mut parameters = vec![("Filter.1.Name", filter), ("Filter.1.Value.1", value)];
+            parameters.extend(token.as_deref().map(|token| ("NextToken", token)));
+            let page: Page = self.ec2.send(action, &parameters).await?;
+            items.extend(page.items.item);
+            token = page.next_token.filter(|token| !token.is_empty());
+            if token.is_none() {
+                return Ok(items);
+            }
+        }
     }
 }
 
-impl Probes for AwsProbes {}
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Page {
+    #[serde(rename = "subnetSet", alias = "launchTemplates")]
+    items: Items,
+    next_token: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Items {
+    item: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Item {
+    subnet_id: Option<String>,
+    launch_template_name: Option<String>,
+}
+
+#[async_trait]
+impl Probes for AwsProbes {
+    fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    async fn any_subnet(&self) -> CloudResult<Option<String>> {
+        let subnets = self.describe("DescribeSubnets", "state", "available").await?;
+        Ok(subnets.into_iter().find_map(|subnet| subnet.subnet_id))
+    }
+
+    async fn dry_run_instance(&self, launch: &DryRun<'_>) -> CloudResult<()> {
+        let parameters = [
+            ("DryRun", "true"),
+            ("MinCount", "1"),
+            ("MaxCount", "1"),
+            ("ImageId", launch.image),
+            ("InstanceType", launch.instance_type),
+            ("SubnetId", launch.subnet),
+            ("IamInstanceProfile.Arn", launch.instance_profile),
+            ("MetadataOptions.HttpTokens", "required"),
+        ];
+        self.ec2.send::<IgnoredAny>("RunInstances", &parameters).await.map(drop)
+    }
+
+    async fn groups_tagged(&self, key: &str) -> CloudResult<Vec<String>> {
+        let (mut names, mut token) = (Vec::new(), None);
+        loop {
+            let filter = Filter::builder().name("tag-key").values(key).build();
+            let request = self.autoscaling.reader().describe_auto_scaling_groups().filters(filter);
+            let page = call("autoscaling:DescribeAutoScalingGroups", request.set_next_token(token).send()).await?;
+            let groups = page.auto_scaling_groups().iter();
+            names.extend(groups.filter_map(|group| group.auto_scaling_group_name.clone()));
+            token = page.next_token;
+            if token.is_none() {
+                return Ok(names);
+            }
+        }
+    }
+
+    async fn templates_tagged(&self, key: &str) -> CloudResult<Vec<String>> {
+        let templates = self.describe("DescribeLaunchTemplates", "tag-key", key).await?;
+        Ok(templates.into_iter().filter_map(|template| template.launch_template_name).collect())
+    }
+
+    async fn create_broken_function(&self, name: &str, role: &str, tags: &Tags) -> CloudResult<()> {
+        let request = self.lambda.writer().create_function().function_name(name).role(role);
+        let request = request.runtime(Runtime::Providedal2023).handler("bootstrap");
+        let request = request.code(FunctionCode::builder().zip_file(Blob::new("not a zip file")).build());
+        call("lambda:CreateFunction", request.set_tags(Some(tags.clone().into_iter().collect())).send()).await.map(drop)
+    }
+
+    async fn function_names(&self) -> CloudResult<Vec<String>> {
+        let (mut names, mut marker) = (Vec::new(), None);
+        loop {
+            let request = self.lambda.reader().list_functions().set_marker(marker);
+            let page = call("lambda:ListFunctions", request.send()).await?;
+            names.extend(page.functions().iter().filter_map(|function| function.function_name.clone()));
+            marker = page.next_marker;
+            if marker.is_none() {
+                return Ok(names);
+            }
+        }
+    }
+
+    async fn function_tags(&self, name: &str) -> CloudResult<Option<Tags>> {
+        let answer = call("lambda:GetFunction", self.lambda.reader().get_function().function_name(name).send()).await;
+        let function = optional(answer, "ResourceNotFoundException")?;
+        Ok(function.map(|function| function.tags.into_iter().flatten().collect()))
+    }
+
+    async fn delete_function(&self, name: &str) -> CloudResult<()> {
+        call("lambda:DeleteFunction", self.lambda.writer().delete_function().function_name(name).send()).await.map(drop)
+    }
+
+    async fn assume_role(&self, role: &str, session: &str, session_policy: &Document) -> CloudResult<()> {
+        let request = self.sts.writer().assume_role().role_arn(role).role_session_name(session);
+        let request = request.policy(session_policy.to_json()).duration_seconds(SHORTEST_SESSION_SECONDS);
+        call("sts:AssumeRole", request.send()).await.map(drop)
+    }
+
+    async fn simulate(&self, principal: &str, action: &str, resource: Option<&str>) -> CloudResult<String> {
+        let request = self.iam.reader().simulate_principal_policy().policy_source_arn(principal).action_names(action);
+        let request = request.set_resource_arns(resource.map(|resource| vec![resource.into()]));
+        let answer = call("iam:SimulatePrincipalPolicy", request.send()).await?;
+        let decision = answer.evaluation_results().first().map(|result| result.eval_decision().as_str());
+        Ok(decision.unwrap_or("nothing").into())
+    }
+}

@@ -1,6 +1,7 @@
 //! IAM. Roles and instance profiles go by name, managed policies by ARN.
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use crate::clock::Millis;
 use crate::errors::CloudResult;
@@ -42,7 +43,7 @@ pub struct Created {
     pub version: Option<u64>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RoleView {
     pub name: String,
     pub id: String,

@@ -28,19 +28,24 @@ pub(super) enum Litter {
 }
 
 pub(super) fn new_name(clock: Clock) -> String {
-    format!("{PREFIX}{}-{:08x}", clock.now(), fastrand::u32(..))
+    name_at(clock.now())
+}
+
+pub(super) fn name_at(time: Millis) -> String {
+    format!("{PREFIX}{time}-{:08x}", fastrand::u32(..))
 }
 
 pub(super) fn tags(name: &str) -> Tags {
     Tags::from([(TAG.into(), name.into())])
 }
 
-/// When the thing of this name was made, if a probe named it.
-pub(super) fn made_at(name: &str) -> Option<Millis> {
-    name.strip_prefix(PREFIX)?.split_once('-')?.0.parse().ok()
-}
-
 impl Prober<'_> {
+    /// Whether a probe gave this name, too long ago to be using it still.
+    pub(super) fn is_abandoned(self, name: &str) -> bool {
+        let made_at = name.strip_prefix(PREFIX).and_then(|rest| rest.split_once('-')?.0.parse().ok());
+        made_at.is_some_and(|at| self.clock.since(at) > ABANDONED_AFTER)
+    }
+
     /// Removes a key or a template by id, or a function or a group by name. A failure is logged and left to a sweep:
     /// it does not change what the consumer answered.
     pub(super) async fn discard(self, kind: Litter, id: &str) {
@@ -89,7 +94,7 @@ impl Prober<'_> {
 
     async fn try_sweep(self, kind: Litter) -> CloudResult<()> {
         let (kms, probes) = (&self.cloud.kms, &self.cloud.probes);
-        let abandoned = |name: &String| made_at(name).is_some_and(|at| self.clock.since(at) > ABANDONED_AFTER);
+        let abandoned = |name: &String| self.is_abandoned(name);
         let tagged = |tags: Option<Tags>| tags.is_some_and(|tags| tags.get(TAG).is_some_and(abandoned));
         match kind {
             Litter::Group => {

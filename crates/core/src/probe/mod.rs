@@ -9,10 +9,12 @@ mod calls;
 mod consumer;
 mod group;
 mod litter;
+pub mod measure;
 mod memory;
 mod method;
 mod streak;
 mod trust;
+pub mod wait;
 
 use std::time::Duration;
 
@@ -32,7 +34,7 @@ pub const DEFAULT_SETTLE: Duration = Duration::from_secs(60);
 /// IAM gives creation times in whole seconds.
 const CREATED_AT_STEP_MS: Millis = 1000;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Subject {
     pub role: RoleView,
     /// An ARN.

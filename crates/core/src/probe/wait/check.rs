@@ -1,0 +1,144 @@
+//! The things that a wait polls, each by itself.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Permission, Wait};
+use crate::arn::Arn;
+use crate::clock::Millis;
+use crate::cloud::{Identity, RoleView};
+use crate::failure::{Kind, Stop};
+use crate::probe::calls::broken;
+use crate::probe::method::{is_auto_scalings, name_in};
+use crate::probe::trust::{self, Trusted};
+use crate::probe::{Answer, Consumer, Evidence, ProbeState, Prober, Subject, Verdict};
+
+/// A profile is made just after its role, so it may show a little later.
+const PROFILE_GRACE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Check {
+    /// Looks the role up. The other checks start once it is found.
+    Find,
+    /// Looks again, after the others, for the profile of a role that EC2 may use and that was in none.
+    FindProfile,
+    Consumer(Consumer),
+    Policy(String),
+    Permission(Permission),
+}
+
+pub(super) enum Finding {
+    Subject(Box<Subject>),
+    Verdict(Verdict),
+}
+
+impl Prober<'_> {
+    pub(super) async fn check(
+        self,
+        wait: &Wait,
+        check: &Check,
+        subject: Option<&Subject>,
+        state: &mut ProbeState,
+    ) -> Result<Finding, Stop> {
+        let (iam, started) = (&self.cloud.iam, self.clock.now());
+        let unseen = match (check, subject) {
+            (Check::Find | Check::FindProfile, _) | (_, None) => {
+                return Ok(Finding::Subject(Box::new(self.find(wait, &mut state.first_asked_at).await?)));
+            }
+            (Check::Consumer(consumer), Some(subject)) => {
+                return self.ask(subject, *consumer, wait.settle, state).await.map(Finding::Verdict);
+            }
+            (Check::Policy(arn), Some(Subject { role, .. })) => {
+                let attached = iam.attached_policies(&role.name).await.map_err(|error| broken("policy", error))?;
+                let shown = attached.iter().flatten().any(|attached| attached.eq_ignore_ascii_case(arn));
+                (!shown).then(|| format!("iam to show {arn} attached to role {}", role.name))
+            }
+            (Check::Permission(wanted), Some(Subject { role, .. })) => {
+                let decision = self.cloud.probes.simulate(&role.arn, &wanted.action, wanted.resource.as_deref()).await;
+                let decision = decision.map_err(|error| broken("permission", error))?;
+                (decision != "allowed").then(|| format!("iam's simulator to allow {wanted}; it says {decision}"))
+            }
+        };
+        let answer = unseen.map_or(Answer::Accepted, |what| Answer::Refused(Stop::waiting_for(what)));
+        state.streak.count(answer, self.clock.since(started), Consumer::Iam)?;
+        Ok(Finding::Verdict(Verdict { evidence: Evidence::ReadBack, note: None }))
+    }
+
+    async fn find(self, wait: &Wait, first_seen_at: &mut Option<Millis>) -> Result<Subject, Stop> {
+        let (iam, name) = (&self.cloud.iam, wait.name());
+        let failed = |error| broken(Consumer::Iam, error);
+        let unseen = |what: &str| Stop::waiting_for(format!("iam to show {what}; check the ARN if it never does"));
+        let (role_name, mut instance_profile) = if wait.is_for_profile() {
+            let profile = iam.profile(name).await.map_err(failed)?;
+            let profile = profile.ok_or_else(|| unseen(&format!("instance profile {name}")))?;
+            same_arn(&wait.arn, &profile.arn)?;
+            let role =
+                profile.role.ok_or_else(|| Stop::waiting_for(format!("iam to show a role in profile {name}")))?;
+            (name_in(&role).to_owned(), Some(profile.arn))
+        } else {
+            (name.to_owned(), None)
+        };
+        let role = iam.role(&role_name).await.map_err(failed)?.ok_or_else(|| unseen(&format!("role {role_name}")))?;
+        if let Some(id) = wait.role_id.as_ref().filter(|id| **id != role.id) {
+            return Err(Stop::waiting_for(format!("iam to show role {role_name} as {id}, not as {}", role.id)));
+        }
+        if instance_profile.is_some() {
+            return Ok(Subject { role, instance_profile });
+        }
+        same_arn(&wait.arn, &role.arn)?;
+        let asked_for = wait.consumers.iter().any(|it| matches!(it, Consumer::Ec2 | Consumer::Autoscaling));
+        if (asked_for || wait.consumers.is_empty()) && is_for_instances(&role) {
+            let mut profiles = Vec::new();
+            for name in iam.profiles_of(&role.name).await.map_err(failed)?.unwrap_or_default() {
+                let profile = iam.profile(&name).await.map_err(failed)?;
+                profiles.push(profile.ok_or_else(|| Stop::waiting_for(format!("iam to show profile {name}")))?);
+            }
+            // Of several, the newest is the one that may lag.
+            instance_profile = profiles.into_iter().max_by_key(|profile| profile.created_at).map(|newest| newest.arn);
+            let seen_for = self.clock.since(*first_seen_at.get_or_insert(self.clock.now()));
+            if asked_for && instance_profile.is_none() && seen_for < PROFILE_GRACE {
+                return Err(Stop::waiting_for(format!("iam to show an instance profile that holds role {name}")));
+            }
+        }
+        Ok(Subject { role, instance_profile })
+    }
+}
+
+pub(super) fn is_for_instances(role: &RoleView) -> bool {
+    trust::service(&role.trust, "ec2") != Trusted::No
+}
+
+/// Who is waited for when nobody is named.
+pub(super) fn default_consumers(wait: &Wait, subject: &Subject, identity: &Identity) -> Vec<Consumer> {
+    let role = &subject.role;
+    let applies = |consumer: &Consumer| match consumer {
+        Consumer::Iam => true,
+        Consumer::Ec2 => subject.instance_profile.is_some(),
+        _ if wait.is_for_profile() => false,
+        // A key policy may name any role, and nothing in the role says whether one will.
+        Consumer::Kms => true,
+        Consumer::Autoscaling => is_auto_scalings(role),
+        Consumer::Lambda => trust::service(&role.trust, "lambda") != Trusted::No,
+        Consumer::Sts => trust::caller(&role.trust, identity) == Trusted::Yes,
+        Consumer::Lakeformation => false,
+    };
+    Consumer::ALL.into_iter().filter(applies).collect()
+}
+
+pub(super) fn same_account(arn: &str, identity: &Identity) -> Result<(), Stop> {
+    let Identity { partition, account, .. } = identity;
+    if Arn::parse(arn).is_some_and(|arn| arn.partition == partition && arn.account == account) {
+        return Ok(());
+    }
+    let message = format!("{arn} is not in the caller's account ({account} in {partition}); use its own credentials");
+    Err(Stop::fail(Kind::WrongAccount, message))
+}
+
+/// IAM finds a role by name alone, in any letter case, but a policy that names another path is refused for ever.
+fn same_arn(asked: &str, found: &str) -> Result<(), Stop> {
+    if asked.eq_ignore_ascii_case(found) {
+        return Ok(());
+    }
+    Err(Stop::fail(Kind::UnknownPrincipal, format!("{asked} has the wrong path: IAM knows that name as {found}")))
+}
