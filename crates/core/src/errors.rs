@@ -75,6 +75,12 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
     ("autoscaling:", "ScalingActivityInProgress", "", Class::Conflict),
     ("autoscaling:", "InstanceRefreshInProgress", "", Class::Conflict),
     ("autoscaling:", "ResourceInUse", "", Class::Conflict),
+    ("lakeformation:Grant", "InvalidInputException", "invalid principal", Class::Lag),
+    ("lakeformation:Grant", "InvalidInputException", "grantee has no permissions", Class::Lag),
+    ("lakeformation:", "ConcurrentModificationException", "", Class::Conflict),
+    ("", "OperationTimeoutException", "", Class::UnknownOutcome),
+    ("resourcemanager:", "ABORTED", "", Class::Conflict),
+    ("resourcemanager:", "RESOURCE_EXHAUSTED", "", Class::Throttled),
     ("lambda:", "InvalidParameterValueException", "cannot be assumed by lambda", Class::Lag),
     ("lambda:", "InvalidParameterValueException", "execution role does not have permissions", Class::Lag),
 ];
@@ -95,6 +101,7 @@ impl CloudError {
             (Some((.., class)), _) => *class,
             // KMS has been seen to drop the text of its "invalid principals" refusal.
             _ if self.code == "MalformedPolicyDocumentException" && matches!(message.trim(), "" | "null") => Class::Lag,
+            (_, Some(409)) if self.operation.starts_with("resourcemanager:") => Class::Conflict,
             (_, Some(429)) => Class::Throttled,
             (_, Some(500 | 502..=504)) => Class::UnknownOutcome,
             _ => Class::Permanent,
