@@ -1,1 +1,15 @@
-//! The real stages against a seeded in-memory cloud, on virtual time.
+//! The real stages against a seeded in-memory cloud, on virtual time. See `docs/simulation.md`.
+//!
+//! [`simulate`] gives a test a [`World`]. Each [`Process`] in it is one running copy of iamready, whose calls can
+//! fail and which can be paused or killed.
+
+pub mod cloud;
+mod conditions;
+mod process;
+mod timeline;
+mod world;
+
+pub use conditions::*;
+pub use process::*;
+pub use timeline::*;
+pub use world::*;
