@@ -4,11 +4,16 @@
 
 mod call;
 mod clients;
+mod compute;
 mod credentials;
 mod ec2;
+mod iam;
+mod kms;
 mod lake;
+mod ledger;
 mod probes;
 mod transport;
+mod values;
 
 use std::sync::Arc;
 
@@ -17,19 +22,23 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_types::retry::RetryConfig;
-use iamready_core::cloud::{Cloud, Gcp};
+use iamready_core::arn::Arn;
+use iamready_core::cloud::{Cloud, Gcp, Identity};
 use iamready_core::errors::{CloudError, CloudResult, NOT_SENT};
-use iamready_core::failure::{Failure, Kind};
+use iamready_core::failure::Failure;
 use iamready_core::ledger::Store;
+use tokio::sync::OnceCell;
 
-pub use call::{call, cloud_error, optional};
+pub use call::{call, cloud_error, optional, pages};
 pub use clients::Clients;
 pub use ec2::Ec2;
 
+use call::{NO_REGION, briefly, unreadable};
 use credentials::Keyring;
 use transport::Transport;
 
 const DEFAULT_TABLE: &str = "iamready-ledger";
+const WHO_AM_I: &str = "sts:GetCallerIdentity";
 
 /// How a caller reaches the ledger.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,6 +57,7 @@ pub struct Aws {
     config: Arc<SdkConfig>,
     transport: Transport,
     keyring: Keyring,
+    identity: Arc<OnceCell<Identity>>,
     table: String,
 }
 
@@ -84,7 +94,13 @@ impl Aws {
             .into_builder()
             .credentials_provider(SharedCredentialsProvider::new(keyring.clone()))
             .retry_config(RetryConfig::disabled());
-        Self { config: Arc::new(config.build()), transport, keyring, table: DEFAULT_TABLE.into() }
+        Self {
+            config: Arc::new(config.build()),
+            transport,
+            keyring,
+            identity: Arc::default(),
+            table: DEFAULT_TABLE.into(),
+        }
     }
 
     /// Names the ledger's table.
@@ -102,18 +118,49 @@ impl Aws {
         &self.config
     }
 
-    /// The cloud as the caller sees it. The first use asks STS who that is.
-    pub async fn cloud(&self, _gcp: Arc<dyn Gcp>) -> CloudResult<Cloud> {
-        let _ = (probes::AwsProbes::new(self), lake::AwsLake::new(self));
-        Err(CloudError::new("sts:GetCallerIdentity", NOT_SENT, "the adapters are not built yet"))
+    /// Who is calling, and where. Only the first use asks STS.
+    pub async fn identity(&self) -> CloudResult<&Identity> {
+        let ask = || async {
+            let region = self.region(WHO_AM_I)?.to_owned();
+            let sts = aws_sdk_sts::Client::new(&self.config);
+            let caller = briefly(|| call(WHO_AM_I, sts.get_caller_identity().send())).await?;
+            let caller_arn = caller.arn.unwrap_or_default();
+            let arn = Arn::parse(&caller_arn).ok_or_else(|| unreadable(WHO_AM_I, "it names no caller"))?;
+            Ok(Identity { partition: arn.partition.into(), account: arn.account.into(), region, caller_arn })
+        };
+        self.identity.get_or_try_init(ask).await
     }
 
-    pub async fn ledger(&self, _access: LedgerAccess) -> Result<Arc<dyn Store>, Failure> {
-        Err(Failure::new(Kind::Internal, "the ledger is not built yet"))
+    /// The cloud as the caller sees it.
+    pub async fn cloud(&self, gcp: Arc<dyn Gcp>) -> CloudResult<Cloud> {
+        Ok(Cloud {
+            identity: self.identity().await?.clone(),
+            iam: Arc::new(iam::AwsIam::new(self)),
+            kms: Arc::new(kms::AwsKms::new(self)),
+            compute: Arc::new(compute::AwsCompute::new(self)),
+            probes: Arc::new(probes::AwsProbes::new(self)),
+            lake: Arc::new(lake::AwsLake::new(self)),
+            gcp,
+        })
+    }
+
+    pub async fn ledger(&self, access: LedgerAccess) -> Result<Arc<dyn Store>, Failure> {
+        Ok(Arc::new(ledger::open(self, access).await?))
     }
 
     /// Makes this region the ledger's home if it has none, and refuses if its home is another.
     pub async fn claim_ledger_home(&self) -> Result<(), Failure> {
-        Err(Failure::new(Kind::Internal, "the ledger is not built yet"))
+        ledger::claim_home(self).await
+    }
+
+    fn region(&self, operation: &str) -> CloudResult<&str> {
+        let region = self.config.region().map(AsRef::<str>::as_ref).filter(|region| !region.is_empty());
+        region.ok_or_else(|| CloudError::new(operation, NOT_SENT, NO_REGION))
+    }
+
+    /// For clients of another region.
+    fn in_region(&self, region: &str) -> Self {
+        let config = self.config.to_builder().region(Region::new(region.to_owned())).build();
+        Self { config: Arc::new(config), identity: Arc::default(), ..self.clone() }
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! `aws-sdk-ec2` alone takes longer to build than all the other SDKs, and more memory than many machines have.
 
+mod templates;
+
 use std::time::SystemTime;
 
 use aws_sdk_autoscaling::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
@@ -13,14 +15,13 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::byte_stream::ByteStream;
 use aws_smithy_types::error::ErrorMetadata;
-use aws_types::request_id::RequestId;
 use aws_types::service_config::ServiceConfigKey;
 use iamready_core::errors::{CloudError, CloudResult};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::Aws;
-use crate::call::{log, no_reply, not_sent, refused};
+use crate::call::{briefly, log, no_reply, not_dispatched, refused, unreadable};
 use crate::transport::ATTEMPT_TIMEOUT;
 
 const API_VERSION: &str = "2016-11-15";
@@ -45,18 +46,28 @@ impl Ec2 {
         let operation = format!("ec2:{action}");
         let answer = async {
             let request = self.signed_request(action, parameters, SystemTime::now()).await;
-            let request = request.map_err(|error| not_sent(&operation, &*error))?;
-            let exchange = tokio::time::timeout(ATTEMPT_TIMEOUT, self.exchange(request)).await;
-            let (reply, body) =
-                exchange.unwrap_or_else(|late| Err(late.into())).map_err(|e| no_reply(&operation, &*e))?;
-            match reply.status().is_success().then(|| quick_xml::de::from_reader(&body[..])) {
-                Some(Ok(value)) => Ok((value, reply)),
-                _ => Err(refusal(&operation, &reply, &body)),
+            let request = request.map_err(|error| not_dispatched(&operation, &*error))?;
+            let exchange = tokio::time::timeout(ATTEMPT_TIMEOUT, self.exchange(&operation, request));
+            let (reply, body) = exchange.await.map_err(|late| no_reply(&operation, &late))??;
+            if !reply.status().is_success() {
+                return Err(refusal(&operation, &reply, &body));
             }
+            // Every field of `T` may be optional, and a stray page must not pass for an empty answer.
+            let receipt: Receipt = parse(&operation, &body)?;
+            Ok((parse(&operation, &body)?, receipt.request_id))
         }
         .await;
-        log(&operation, answer.as_ref().map(|(_, reply)| reply.request_id()));
+        log(&operation, answer.as_ref().map(|(_, request_id)| Some(request_id.as_str())));
         answer.map(|(value, _)| value)
+    }
+
+    /// [`Ec2::send`] for an action that changes nothing, which is retried briefly.
+    pub async fn read<T: DeserializeOwned>(
+        &self,
+        action: &str,
+        parameters: &[(impl AsRef<str> + Sync, impl AsRef<str> + Sync)],
+    ) -> CloudResult<T> {
+        briefly(|| self.send(action, parameters)).await
     }
 
     /// The request that [`Ec2::send`] would send at this time.
@@ -100,12 +111,24 @@ impl Ec2 {
         Ok(configured.unwrap_or_else(|| resolved.url().replacen("autoscaling", "ec2", 1)))
     }
 
-    async fn exchange(&self, request: http::Request<String>) -> Result<(HttpResponse, Vec<u8>), BoxError> {
-        let request = HttpRequest::try_from(request.map(SdkBody::from))?;
-        let mut reply = self.aws.transport.pool().call(request).await?;
-        let body = ByteStream::new(reply.take_body()).collect().await?.to_vec();
-        Ok((reply, body))
+    async fn exchange(&self, operation: &str, request: http::Request<String>) -> CloudResult<(HttpResponse, Vec<u8>)> {
+        let request = HttpRequest::try_from(request.map(SdkBody::from));
+        let sent = self.aws.transport.pool().call(request.map_err(|error| not_dispatched(operation, &error))?);
+        let mut reply = sent.await.map_err(|error| not_dispatched(operation, &error))?;
+        let body = ByteStream::new(reply.take_body()).collect().await.map_err(|error| no_reply(operation, &error))?;
+        Ok((reply, body.to_vec()))
     }
+}
+
+fn parse<T: DeserializeOwned>(operation: &str, body: &[u8]) -> CloudResult<T> {
+    quick_xml::de::from_reader(body).map_err(|error| unreadable(operation, error))
+}
+
+/// What every successful reply holds.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Receipt {
+    request_id: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,7 +154,7 @@ struct ErrorEntry {
 }
 
 fn refusal(operation: &str, reply: &HttpResponse, body: &[u8]) -> CloudError {
-    let ErrorReply { errors, request_id } = quick_xml::de::from_reader(body).unwrap_or_default();
+    let ErrorReply { errors, request_id } = parse(operation, body).unwrap_or_default();
     let first = errors.error.first().map(|error| ErrorMetadata::builder().code(&error.code).message(&error.message));
     let error = refused(operation, &first.unwrap_or_default().build(), reply);
     CloudError { request_id: request_id.or(error.request_id), ..error }

@@ -1,0 +1,144 @@
+//! Auto Scaling, and the little of EC2 and SSM that a group needs.
+
+mod groups;
+
+use std::cmp::Reverse;
+
+use async_trait::async_trait;
+use aws_sdk_autoscaling::Client;
+use iamready_core::cloud::{Activity, Compute, ComputeWrite, Created, GroupView, Refresh, TemplateData, TemplateView};
+use iamready_core::errors::CloudResult;
+
+use crate::call::done;
+use crate::values::{millis, non_empty, required};
+use crate::{Aws, Clients, Ec2, call, optional, pages};
+
+pub(crate) struct AwsCompute {
+    scaling: Clients<Client>,
+    ssm: Clients<aws_sdk_ssm::Client>,
+    ec2: Ec2,
+}
+
+impl AwsCompute {
+    pub(crate) fn new(aws: &Aws) -> Self {
+        Self {
+            scaling: Clients::new(aws, Client::new),
+            ssm: Clients::new(aws, aws_sdk_ssm::Client::new),
+            ec2: Ec2::new(aws),
+        }
+    }
+}
+
+#[async_trait]
+impl Compute for AwsCompute {
+    async fn default_subnets(&self) -> CloudResult<Vec<String>> {
+        self.ec2.default_subnets().await
+    }
+
+    async fn parameter(&self, name: &str) -> CloudResult<Option<String>> {
+        let operation = "ssm:GetParameter";
+        let reply = call(operation, self.ssm.reader().get_parameter().name(name).send()).await;
+        let value = reply.and_then(|reply| required(operation, reply.parameter.and_then(|parameter| parameter.value)));
+        optional(optional(value, "ParameterNotFound"), "ParameterVersionNotFound").map(Option::flatten)
+    }
+
+    async fn template(&self, name: &str) -> CloudResult<Option<TemplateView>> {
+        self.ec2.template(name).await
+    }
+
+    async fn template_data(&self, id: &str, version: u64) -> CloudResult<Option<TemplateData>> {
+        self.ec2.template_data(id, version).await
+    }
+
+    async fn group(&self, name: &str) -> CloudResult<Option<GroupView>> {
+        let operation = "autoscaling:DescribeAutoScalingGroups";
+        let request = self.scaling.reader().describe_auto_scaling_groups().auto_scaling_group_names(name);
+        let fetch = |token| call(operation, request.clone().set_next_token(token).send());
+        let pages = pages(operation, fetch, |page| page.next_token()).await?;
+        Ok(pages.iter().flat_map(|page| page.auto_scaling_groups()).next().map(groups::view))
+    }
+
+    async fn recent_activities(&self, group: &str) -> CloudResult<Vec<Activity>> {
+        let operation = "autoscaling:DescribeScalingActivities";
+        let request = self.scaling.reader().describe_scaling_activities().auto_scaling_group_name(group);
+        let fetch = |token| call(operation, request.clone().set_next_token(token).send());
+        let pages = pages(operation, fetch, |page| page.next_token().filter(|_| page.activities().is_empty())).await?;
+        let activities = pages.into_iter().flat_map(|page| page.activities.unwrap_or_default());
+        let mut activities: Vec<_> = activities
+            .map(|activity| Activity {
+                started_at: millis(activity.start_time),
+                status: activity.status_code.map(|status| status.as_str().into()).unwrap_or_default(),
+                status_message: activity.status_message.unwrap_or_default(),
+            })
+            .collect();
+        // The service puts those in progress first, however old.
+        activities.sort_by_key(|activity| Reverse(activity.started_at));
+        Ok(activities)
+    }
+
+    async fn latest_refresh(&self, group: &str) -> CloudResult<Option<Refresh>> {
+        let operation = "autoscaling:DescribeInstanceRefreshes";
+        let request = self.scaling.reader().describe_instance_refreshes().auto_scaling_group_name(group).max_records(1);
+        let fetch = |token| call(operation, request.clone().set_next_token(token).send());
+        let pages = pages(operation, fetch, |page| page.next_token().filter(|_| page.instance_refreshes().is_empty()));
+        let newest = pages.await?.into_iter().flat_map(|page| page.instance_refreshes.unwrap_or_default()).next();
+        Ok(newest.map(|refresh| Refresh {
+            id: refresh.instance_refresh_id.unwrap_or_default(),
+            status: refresh.status.map(|status| status.as_str().into()).unwrap_or_default(),
+            reason: refresh.status_reason.unwrap_or_default(),
+        }))
+    }
+
+    async fn write(&self, write: &ComputeWrite) -> CloudResult<Created> {
+        let scaling = || self.scaling.writer();
+        match write {
+            ComputeWrite::CreateLaunchTemplate { name, data, tags, client_token } => {
+                self.ec2.create_template(name, data, tags, client_token).await
+            }
+            ComputeWrite::CreateLaunchTemplateVersion { id, data, source_version, client_token } => {
+                self.ec2.create_version(id, data, *source_version, client_token).await
+            }
+            ComputeWrite::DeleteLaunchTemplate { id } => self.ec2.delete_template(id).await,
+            ComputeWrite::TagTemplate { id, tags } => self.ec2.tag(id, tags).await,
+            ComputeWrite::UntagTemplate { id, keys } => self.ec2.untag(id, keys).await,
+            ComputeWrite::CreateAutoScalingGroup { name, settings, target_groups, tags } => {
+                let request = groups::with_settings!(scaling().create_auto_scaling_group(), settings)
+                    .auto_scaling_group_name(name)
+                    .set_target_group_arns(non_empty(target_groups.clone()))
+                    .set_tags(non_empty(groups::propagating(name, tags)));
+                done("autoscaling:CreateAutoScalingGroup", request.send()).await
+            }
+            ComputeWrite::UpdateAutoScalingGroup { name, settings } => {
+                let request = groups::with_settings!(scaling().update_auto_scaling_group(), settings);
+                done("autoscaling:UpdateAutoScalingGroup", request.auto_scaling_group_name(name).send()).await
+            }
+            ComputeWrite::AttachLoadBalancerTargetGroups { name, target_groups } => {
+                let request = scaling().attach_load_balancer_target_groups().auto_scaling_group_name(name);
+                let request = request.set_target_group_arns(Some(target_groups.clone()));
+                done("autoscaling:AttachLoadBalancerTargetGroups", request.send()).await
+            }
+            ComputeWrite::DetachLoadBalancerTargetGroups { name, target_groups } => {
+                let request = scaling().detach_load_balancer_target_groups().auto_scaling_group_name(name);
+                let request = request.set_target_group_arns(Some(target_groups.clone()));
+                done("autoscaling:DetachLoadBalancerTargetGroups", request.send()).await
+            }
+            ComputeWrite::TagGroup { name, tags } => {
+                let request = scaling().create_or_update_tags().set_tags(Some(groups::propagating(name, tags)));
+                done("autoscaling:CreateOrUpdateTags", request.send()).await
+            }
+            ComputeWrite::UntagGroup { name, keys } => {
+                let tags = keys.iter().map(|key| groups::tag(name, key).build()).collect();
+                done("autoscaling:DeleteTags", scaling().delete_tags().set_tags(Some(tags)).send()).await
+            }
+            ComputeWrite::StartInstanceRefresh { name } => {
+                let request = scaling().start_instance_refresh().auto_scaling_group_name(name);
+                let reply = call("autoscaling:StartInstanceRefresh", request.send()).await?;
+                Ok(Created { id: reply.instance_refresh_id, ..Created::default() })
+            }
+            ComputeWrite::DeleteAutoScalingGroup { name, force } => {
+                let request = scaling().delete_auto_scaling_group().auto_scaling_group_name(name).force_delete(*force);
+                done("autoscaling:DeleteAutoScalingGroup", request.send()).await
+            }
+        }
+    }
+}
