@@ -1,0 +1,53 @@
+//! The HTTP controls under `/_sandbox`.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{Query, State};
+use axum::routing::get;
+use axum::{Json, Router};
+use http::StatusCode;
+use serde::Deserialize;
+
+use crate::proxy::Proxy;
+use crate::{Call, Faults};
+
+type Shared = State<Arc<Proxy>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Filter {
+    scope: String,
+    after: u64,
+}
+
+pub fn routes() -> Router<Arc<Proxy>> {
+    Router::new()
+        .route("/_sandbox/faults", get(faults).put(set_faults).delete(clear_faults))
+        .route("/_sandbox/calls", get(calls).delete(clear_calls))
+}
+
+async fn faults(proxy: Shared) -> Json<Vec<Faults>> {
+    Json(proxy.weather.all())
+}
+
+/// Takes the body as JSON whatever its content type, so that a bare `curl -d` works.
+async fn set_faults(proxy: Shared, body: Bytes) -> Result<StatusCode, (StatusCode, String)> {
+    let faults = Json::from_bytes(&body).map_err(|error| (StatusCode::BAD_REQUEST, error.body_text() + "\n"))?;
+    proxy.weather.set(faults.0);
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn clear_faults(proxy: Shared, filter: Query<Filter>) -> StatusCode {
+    proxy.weather.clear(&filter.scope);
+    StatusCode::NO_CONTENT
+}
+
+async fn calls(proxy: Shared, filter: Query<Filter>) -> Json<Vec<Call>> {
+    Json(proxy.log.after(filter.after))
+}
+
+async fn clear_calls(proxy: Shared) -> StatusCode {
+    proxy.log.clear();
+    StatusCode::NO_CONTENT
+}

@@ -1,0 +1,284 @@
+//! Auto Scaling: the checks on a group's role and profile, and the settings that moto loses.
+
+mod launches;
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::{Value, json};
+
+use super::{Cloud, ec2, iam};
+use crate::ApiError;
+use crate::weather::Stamp;
+use crate::wire::{Answer, Request, items, items_mut, text};
+
+const DEFAULT_ROLE: &str =
+    "arn:aws:iam::123456789012:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling";
+
+/// Settings that moto drops on create or update. They are reported as they were sent.
+const KEPT: [&str; 8] = [
+    "CapacityRebalance",
+    "DefaultCooldown",
+    "DefaultInstanceWarmup",
+    "HealthCheckGracePeriod",
+    "InstanceMaintenancePolicy",
+    "MaxInstanceLifetime",
+    "ServiceLinkedRoleARN",
+    "TerminationPolicies",
+];
+
+/// Groups by region and name.
+#[derive(Default)]
+pub struct State(HashMap<(String, String), Group>);
+
+struct Group {
+    name: String,
+    arn: String,
+    /// Fields that replace moto's in a description.
+    settings: Value,
+    target_groups: Vec<Value>,
+    /// The launch template's id and version, whether named directly or by a mixed instances policy.
+    template: Value,
+    launches: launches::Launches,
+    deletion: Option<(Stamp, Request)>,
+}
+
+impl State {
+    /// The ARNs of the groups that use a service-linked role, by region.
+    pub fn groups_using(&self, role: &str) -> BTreeMap<String, Vec<String>> {
+        let mut users = BTreeMap::<_, Vec<_>>::new();
+        for ((region, _), group) in self.0.iter().filter(|(_, group)| group.settings["ServiceLinkedRoleARN"] == role) {
+            users.entry(region.clone()).or_default().push(group.arn.clone());
+        }
+        users
+    }
+}
+
+fn invalid(message: impl Into<String>) -> ApiError {
+    ApiError::new(400, "ValidationError", message)
+}
+
+pub async fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
+    finish_deletions(cloud).await?;
+    let key = (request.region.clone(), request.text("AutoScalingGroupName").to_owned());
+    let data = match request.action.as_str() {
+        "CreateAutoScalingGroup" => {
+            let group = create(cloud, request, cloud.autoscaling.0.contains_key(&key)).await?;
+            cloud.autoscaling.0.insert(key, group);
+            json!({})
+        }
+        "DescribeAutoScalingGroups" => describe(cloud, request).await?,
+        _ if key.1.is_empty() => cloud.forward(request).await?,
+        action => match cloud.autoscaling.0.remove(&key) {
+            Some(mut group) => {
+                let data = on_group(cloud, request, &mut group).await;
+                cloud.autoscaling.0.insert(key, group);
+                data?
+            }
+            None if action == "DescribeScalingActivities" => json!({ "Activities": [] }),
+            None => {
+                return Err(invalid(format!(
+                    "AutoScalingGroup name not found - AutoScalingGroup '{}' not found",
+                    key.1
+                )));
+            }
+        },
+    };
+    Ok(data.into())
+}
+
+async fn create(cloud: &mut Cloud, request: &Request, exists: bool) -> Result<Group, ApiError> {
+    let name = request.text("AutoScalingGroupName");
+    let template = check(cloud, request)?;
+    if exists {
+        let message =
+            format!("AutoScalingGroup by this name already exists - A group with the name {name} already exists");
+        return Err(ApiError::new(400, "AlreadyExists", message));
+    }
+    check_sizes(request, &Value::Null)?;
+    cloud.forward(&for_moto(request, &template)).await?;
+    if request.get("ServiceLinkedRoleARN").is_none() && cloud.directory.role(DEFAULT_ROLE).is_none() {
+        let service = json!({ "AWSServiceName": "autoscaling.amazonaws.com" });
+        iam::write(cloud, &Request::new("iam", "CreateServiceLinkedRole", &request.region, service, request.direct)?)
+            .await?;
+    }
+    let mut group = Group {
+        name: name.into(),
+        arn: text(&stored(cloud, request).await?["AutoScalingGroupARN"]).into(),
+        settings: json!({ "ServiceLinkedRoleARN": DEFAULT_ROLE, "HealthCheckGracePeriod": "0" }),
+        target_groups: items(&request.nested("TargetGroupARNs")).to_vec(),
+        template: Value::Null,
+        launches: launches::Launches::default(),
+        deletion: None,
+    };
+    group.keep(cloud, request, template);
+    group.launches.resize(request.number("DesiredCapacity").or(request.number("MinSize")).unwrap_or(0));
+    Ok(group)
+}
+
+/// Checks the role, template and profile that a create or an update names. Returns the template, if it names one.
+fn check(cloud: &Cloud, request: &Request) -> Result<Value, ApiError> {
+    let mut template = match request.nested("LaunchTemplate") {
+        Value::Null => request.nested("MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification"),
+        direct => direct,
+    };
+    if !template.is_null() {
+        let unusable = |why: &str| invalid(format!("You must use a valid fully-formed launch template. {why}"));
+        let (id, data) = cloud.ec2.version(&request.region, &template).map_err(|error| unusable(&error.message))?;
+        if data["ImageId"].is_null() {
+            return Err(unusable("The request must contain the parameter ImageId"));
+        }
+        if let Some(why) = ec2::profile_refusal(cloud, request, &data["IamInstanceProfile"]) {
+            return Err(unusable(&why));
+        }
+        template = json!({ "LaunchTemplateId": id, "Version": template["Version"] });
+    }
+    match request.get("ServiceLinkedRoleARN") {
+        Some(role) if !role.contains("/autoscaling.amazonaws.com/") || !cloud.directory.accepts(request, role) => {
+            Err(invalid("ARN specified for Service-Linked Role does not exist."))
+        }
+        _ => Ok(template),
+    }
+}
+
+fn check_sizes(request: &Request, current: &Value) -> Result<(), ApiError> {
+    let size = |name| request.number(name).or_else(|| text(&current[name]).parse().ok()).unwrap_or(0);
+    let (min, max) = (size("MinSize"), size("MaxSize"));
+    match request.number("DesiredCapacity") {
+        _ if min > max => Err(invalid(format!("Max bound, {max}, must be greater than or equal to min bound, {min}"))),
+        Some(desired) if !(min..=max).contains(&desired) => Err(invalid(format!(
+            "Desired capacity:{desired} must be between the specified min size:{min} and max size:{max}"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// moto miscounts a mixed policy's instances, and wants target groups from a service that the sandbox does not route to it.
+fn for_moto(request: &Request, template: &Value) -> Request {
+    request.clone().without("MixedInstancesPolicy").without("TargetGroupARNs").with("LaunchTemplate", template.clone())
+}
+
+/// moto's own description of the request's group.
+async fn stored(cloud: &Cloud, request: &Request) -> Result<Value, ApiError> {
+    let name = json!({ "AutoScalingGroupNames": [request.text("AutoScalingGroupName")] });
+    Ok(cloud.ask(request, "autoscaling", "DescribeAutoScalingGroups", name).await?["AutoScalingGroups"][0].clone())
+}
+
+fn desired(described: &Value) -> usize {
+    text(&described["DesiredCapacity"]).parse().unwrap_or(0)
+}
+
+impl Group {
+    /// Takes the settings of an accepted create or update.
+    fn keep(&mut self, cloud: &Cloud, request: &Request, template: Value) {
+        for (name, value) in KEPT.map(|name| (name, request.nested(name))) {
+            if !value.is_null() {
+                self.settings[name] = value;
+            }
+        }
+        let given = request.nested("MixedInstancesPolicy");
+        let mixed = &mut self.settings["MixedInstancesPolicy"];
+        if given.is_object() {
+            if mixed.is_null() {
+                *mixed = json!({ "InstancesDistribution": {
+                    "OnDemandAllocationStrategy": "prioritized",
+                    "OnDemandBaseCapacity": "0",
+                    "OnDemandPercentageAboveBaseCapacity": "100",
+                    "SpotAllocationStrategy": "lowest-price",
+                } });
+            }
+            for part in ["InstancesDistribution", "LaunchTemplate"] {
+                for (name, value) in given[part].as_object().into_iter().flatten() {
+                    mixed[part][name] = value.clone();
+                }
+            }
+        } else if !template.is_null() {
+            *mixed = Value::Null;
+        }
+        if !template.is_null() {
+            self.template = template;
+        }
+        if mixed.is_object() {
+            let mut named = self.template.clone();
+            named["LaunchTemplateName"] = cloud.ec2.template_name(text(&named["LaunchTemplateId"])).into();
+            mixed["LaunchTemplate"]["LaunchTemplateSpecification"] = named;
+        }
+    }
+}
+
+async fn on_group(cloud: &Cloud, request: &Request, group: &mut Group) -> Result<Value, ApiError> {
+    launches::advance(cloud, request, group).await;
+    let named = request.nested("TargetGroupARNs");
+    match request.action.as_str() {
+        "DescribeScalingActivities" => return Ok(group.launches.activities(request, &group.arn)),
+        "DescribeInstanceRefreshes" => return Ok(group.launches.refreshes(request)),
+        "DescribeLoadBalancerTargetGroups" => {
+            let states = group
+                .target_groups
+                .iter()
+                .map(|arn| json!({ "LoadBalancerTargetGroupARN": arn, "State": "InService" }));
+            return Ok(json!({ "LoadBalancerTargetGroups": states.collect::<Value>() }));
+        }
+        action if group.deletion.is_some() && !action.starts_with("Describe") && !action.starts_with("Delete") => {
+            return Err(invalid(format!("AutoScalingGroup {} is pending delete.", group.name)));
+        }
+        "StartInstanceRefresh" => return group.launches.start_refresh(&group.name),
+        "AttachLoadBalancerTargetGroups" | "DetachLoadBalancerTargetGroups" => {
+            group.target_groups.retain(|arn| !items(&named).contains(arn));
+            if request.action.starts_with("Attach") {
+                group.target_groups.extend_from_slice(items(&named));
+            }
+        }
+        "UpdateAutoScalingGroup" | "SetDesiredCapacity" => {
+            let template = check(cloud, request)?;
+            check_sizes(request, &stored(cloud, request).await?)?;
+            cloud.forward(&for_moto(request, &template)).await?;
+            group.keep(cloud, request, template);
+            group.launches.resize(desired(&stored(cloud, request).await?));
+        }
+        "DeleteAutoScalingGroup" => {
+            if group.launches.instances() > 0 && !request.flag("ForceDelete") {
+                let message = "You cannot delete an AutoScalingGroup while there are instances or pending Spot instance \
+                               request(s) still in the group.";
+                return Err(ApiError::new(400, "ResourceInUse", message));
+            }
+            group.deletion.get_or_insert_with(|| (cloud.weather.stamp(request, &group.name), request.clone()));
+        }
+        _ => return cloud.forward(request).await,
+    }
+    Ok(json!({}))
+}
+
+async fn describe(cloud: &mut Cloud, request: &Request) -> Result<Value, ApiError> {
+    let mut data = cloud.forward(request).await?;
+    for described in items_mut(&mut data["AutoScalingGroups"]) {
+        let key = (request.region.clone(), text(&described["AutoScalingGroupName"]).to_owned());
+        let Some(mut group) = cloud.autoscaling.0.remove(&key) else { continue };
+        group.launches.resize(desired(described));
+        launches::advance(cloud, request, &mut group).await;
+        group.launches.show(&mut described["Instances"]);
+        for (name, value) in group.settings.as_object().into_iter().flatten() {
+            described[name] = value.clone();
+        }
+        described["TargetGroupARNs"] = group.target_groups.clone().into();
+        if group.settings["MixedInstancesPolicy"].is_object() {
+            described["LaunchTemplate"] = Value::Null;
+        }
+        if group.deletion.is_some() {
+            described["Status"] = "Delete in progress".into();
+            items_mut(&mut described["Instances"]).iter_mut().for_each(|i| i["LifecycleState"] = "Terminating".into());
+        }
+        cloud.autoscaling.0.insert(key, group);
+    }
+    Ok(data)
+}
+
+/// Removes the groups whose deletion has taken its time.
+pub async fn finish_deletions(cloud: &mut Cloud) -> Result<(), ApiError> {
+    let is_due =
+        |(started, request): &(Stamp, Request)| cloud.weather.has_passed(request, started, |f| f.deletion_takes);
+    let due = cloud.autoscaling.0.extract_if(|_, group| group.deletion.as_ref().is_some_and(is_due));
+    for (_, request) in due.filter_map(|(_, group)| group.deletion).collect::<Vec<_>>() {
+        cloud.forward(&request).await?;
+    }
+    Ok(())
+}

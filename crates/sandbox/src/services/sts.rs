@@ -1,0 +1,66 @@
+//! STS: who is calling, and roles that cannot be assumed yet.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use super::Cloud;
+use super::directory::account_of;
+use crate::wire::{Answer, Request, text};
+use crate::{ACCOUNT, ApiError, CALLER_ARN};
+
+#[derive(Default)]
+pub struct State {
+    /// By access key id.
+    sessions: HashMap<String, Session>,
+    /// By role ARN.
+    refusals: HashMap<String, u64>,
+}
+
+struct Session {
+    arn: String,
+    id: String,
+    role: String,
+}
+
+impl State {
+    /// Every name by which a policy can admit the caller, its own ARN first.
+    pub fn caller_names(&self, request: &Request) -> Vec<&str> {
+        let mut names = self.sessions.get(&request.access_key).map_or(vec![CALLER_ARN], |s| vec![&s.arn, &s.role]);
+        names.extend([ACCOUNT, "arn:aws:iam::123456789012:root"]);
+        names
+    }
+}
+
+pub async fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
+    match request.action.as_str() {
+        "GetCallerIdentity" => {
+            let session = cloud.sts.sessions.get(&request.access_key);
+            let (arn, id) = session.map_or((CALLER_ARN, "AIDASANDBOXCALLER0000"), |s| (&s.arn, &s.id));
+            Ok(json!({ "Account": ACCOUNT, "Arn": arn, "UserId": id }).into())
+        }
+        "AssumeRole" => assume_role(cloud, request).await,
+        _ => cloud.pass(request).await,
+    }
+}
+
+async fn assume_role(cloud: &mut Cloud, request: &Request) -> Answer {
+    let (role, names) = (request.text("RoleArn"), cloud.sts.caller_names(request));
+    let trusted = cloud.directory.trusts(request, role, &names).filter(|_| account_of(role).is_some());
+    if trusted != Some(true) {
+        let message = format!("User: {} is not authorized to perform: sts:AssumeRole on resource: {role}", names[0]);
+        let refusals = cloud.sts.refusals.entry(role.into()).or_default();
+        *refusals += 1;
+        if trusted.is_none() && refusals.is_multiple_of(2) && cloud.weather.faults(request, role).sts_changes_error {
+            let message = "The security token included in the request is invalid.";
+            return Err(ApiError::new(403, "InvalidClientTokenId", message));
+        }
+        return Err(ApiError::new(403, "AccessDenied", message));
+    }
+    let data = cloud.forward(request).await?;
+    let user = &data["AssumedRoleUser"];
+    let session =
+        Session { arn: text(&user["Arn"]).into(), id: text(&user["AssumedRoleId"]).into(), role: role.into() };
+    cloud.sts.sessions.insert(text(&data["Credentials"]["AccessKeyId"]).into(), session);
+    Ok(data.into())
+}
