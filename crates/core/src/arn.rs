@@ -23,6 +23,11 @@ impl<'a> Arn<'a> {
         (!arn.partition.is_empty() && !arn.service.is_empty() && !arn.resource.is_empty()).then_some(arn)
     }
 
+    /// Whether this stands for a whole account: `arn:aws:iam::123456789012:root`.
+    pub fn is_account_root(&self) -> bool {
+        self.service == "iam" && self.region.is_empty() && self.resource == "root"
+    }
+
     /// `role` for `role/path/name`.
     pub fn resource_type(&self) -> &'a str {
         self.resource.split('/').next().unwrap_or_default()
@@ -40,4 +45,9 @@ impl<'a> Arn<'a> {
             _ => "/",
         }
     }
+}
+
+/// Whether `text` is an account id: twelve digits.
+pub fn is_account_id(text: &str) -> bool {
+    text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit())
 }

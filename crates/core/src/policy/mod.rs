@@ -1,31 +1,24 @@
 //! IAM and key policies, handled by meaning.
 
+mod access;
+mod canonical;
+mod placeholder;
+mod read;
+
 use std::collections::BTreeSet;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
+pub use placeholder::Placeholder;
+
 /// A policy document: a mapping, or the same as a JSON string.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+///
+/// Reading one turns each number into its text, which means the same to IAM and loses no digit.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Document(pub Value);
 
-/// One of the `${...}` forms that iamready fills in. IAM's own variables are not among them.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Placeholder {
-    Account,
-    Region,
-    Partition,
-    /// `${roles.app.arn}` holds the address `roles.app`.
-    Arn(String),
-}
-
 impl Document {
-    /// One spelling for all that mean the same. It is for comparing and showing, not for sending.
-    pub fn canonical(&self) -> Value {
-        self.0.clone()
-    }
-
     /// Compact JSON, to send.
     pub fn to_json(&self) -> String {
         self.0.to_string()
@@ -33,32 +26,29 @@ impl Document {
 
     /// The statements, whether `Statement` is a list or a single one.
     pub fn statements(&self) -> &[Value] {
-        match self.0.get("Statement") {
-            Some(Value::Array(list)) => list,
-            Some(one) => std::slice::from_ref(one),
-            None => &[],
-        }
-    }
-
-    pub fn placeholders(&self) -> BTreeSet<Placeholder> {
-        BTreeSet::new()
-    }
-
-    /// Fills in the placeholders for which `value` has an answer, and leaves the others.
-    pub fn fill(&self, _value: &dyn Fn(&Placeholder) -> Option<String>) -> Document {
-        self.clone()
+        self.0.get("Statement").map_or(&[], items)
     }
 
     /// Every `AWS` entry of a `Principal` or `NotPrincipal`, as written.
     pub fn aws_principals(&self) -> BTreeSet<String> {
-        BTreeSet::new()
+        let elements = self.statements().iter().flat_map(|one| [&one["Principal"], &one["NotPrincipal"]]);
+        elements.flat_map(|element| texts(&element["AWS"])).map(String::from).collect()
     }
+}
 
-    /// Whether this resource policy can let the principal with this ARN do `action`.
-    ///
-    /// A conditional `Allow` counts unless its condition is known to exclude the principal, and a conditional
-    /// `Deny` does not, so `false` is certain. An account's root ARN matches only itself or its account id.
-    pub fn may_allow(&self, _principal: &str, _action: &str) -> bool {
-        true
+/// The items of a list. In a policy, one item may stand for a list of it.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(list) => list,
+        one => std::slice::from_ref(one),
     }
+}
+
+pub(crate) fn texts(value: &Value) -> impl Iterator<Item = &str> {
+    items(value).iter().filter_map(Value::as_str)
+}
+
+/// A principal in one spelling: an account's root ARN becomes its id.
+fn principal_identity(principal: &str) -> &str {
+    crate::arn::Arn::parse(principal).filter(|arn| arn.is_account_root()).map_or(principal, |arn| arn.account)
 }
