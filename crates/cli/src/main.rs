@@ -1,1 +1,54 @@
-fn main() {}
+//! The `iamready` command.
+
+mod backend;
+mod commands;
+mod display;
+mod input;
+mod interrupt;
+mod output;
+mod runs;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use iamready_core::failure::{Failure, Kind};
+use iamready_core::report::Report;
+
+use commands::Command;
+use output::{Exit, Output, say};
+
+const EXIT_STATUS: &str = "Exit status: 0 success; 1 failed; 2 bad spec or usage, with nothing written; 3 timed out; 4 --check found changes.";
+
+/// Provisions IAM roles and what depends on them, and says "ready" only when their consumers accept them.
+#[derive(Debug, Parser)]
+#[command(name = "iamready", version, after_help = EXIT_STATUS, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match Cli::try_parse() {
+        Ok(Cli { command, output }) => command.run(output).await.into(),
+        Err(error) if error.use_stderr() => refuse_usage(&error).into(),
+        Err(help) => help.exit(),
+    }
+}
+
+fn refuse_usage(error: &clap::Error) -> Exit {
+    let text = error.to_string();
+    text.lines().for_each(say);
+    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let output = Output { json: std::env::args_os().any(|argument| argument == "--json") };
+    output.result(&Report::failed("", Failure::new(Kind::Usage, message)), Vec::new());
+    Exit::Usage
+}
+
+#[test]
+fn the_arguments_are_consistent() {
+    <Cli as clap::CommandFactory>::command().debug_assert();
+}

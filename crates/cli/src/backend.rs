@@ -1,0 +1,84 @@
+//! Where a command's work is done: by the deployed workflow, or with `--direct` in this process.
+
+use std::sync::Arc;
+
+use iamready_aws::{Aws, LedgerAccess};
+use iamready_core::engine::{Engine, RunRef};
+use iamready_core::failure::{Failure, Kind};
+use iamready_core::report::{Report, Status};
+use iamready_gcp::Google;
+
+use crate::input::LoadedSpec;
+
+#[derive(Debug, clap::Args)]
+pub struct Target {
+    /// Do the work in this process, with nothing deployed
+    #[arg(long)]
+    direct: bool,
+}
+
+pub enum Backend {
+    Direct(Box<Engine>),
+}
+
+impl Target {
+    /// `access` matters only with `--direct`.
+    pub async fn connect(&self, access: LedgerAccess) -> Result<Backend, Failure> {
+        if !self.direct {
+            return Err(Failure::new(Kind::NotDeployed, "there is no deployment; pass --direct"));
+        }
+        let aws = Aws::load().await;
+        let cloud = aws.cloud(Arc::new(Google::from_env())).await?;
+        Ok(Backend::Direct(Box::new(Engine::new(cloud, aws.ledger(access).await?))))
+    }
+}
+
+impl Backend {
+    pub async fn plan(&self, loaded: &LoadedSpec) -> Result<Report, Failure> {
+        match self {
+            Self::Direct(engine) => Ok(engine.plan(&loaded.spec).await),
+        }
+    }
+
+    /// The stack's last run, and its drift.
+    pub async fn status(&self, stack: &str) -> Result<Report, Failure> {
+        match self {
+            Self::Direct(engine) => engine.status(stack).await,
+        }
+    }
+
+    /// The stack's last run, from the ledger alone.
+    pub async fn last_run(&self, stack: &str) -> Result<Report, Failure> {
+        match self {
+            Self::Direct(engine) => {
+                let unknown = || Failure::new(Kind::UnknownStack, format!("the ledger has no stack named {stack}"));
+                let run = engine.stack(stack).await?.ok_or_else(unknown)?.run;
+                engine.report(&RunRef { stack: stack.into(), run }).await
+            }
+        }
+    }
+
+    /// A run, finished or not. One that nothing drives any more is reported as aborted.
+    pub async fn report(&self, id: &RunRef) -> Result<Report, Failure> {
+        match self {
+            Self::Direct(engine) => {
+                let holder = engine.holder(&id.stack).await?;
+                let report = engine.report(id).await?;
+                let gone = holder.is_some_and(|holder| holder.run == id.run && holder.lapsed);
+                if gone && report.status == Status::Running {
+                    let failure = Failure::new(Kind::Aborted, "nothing drives the run any more; run it again to go on");
+                    return Ok(Report { status: Status::Failed, error: Some(failure), ..report });
+                }
+                Ok(report)
+            }
+        }
+    }
+
+    /// The command that follows a run.
+    pub fn follow_command(&self, RunRef { stack, run }: &RunRef) -> String {
+        let target: String = match self {
+            Self::Direct(_) => " --direct".into(),
+        };
+        format!("iamready status {stack} --follow --run {run}{target}")
+    }
+}

@@ -1,0 +1,114 @@
+//! Starting a run and watching it to its end.
+
+use std::time::Duration;
+
+use console::Term;
+use iamready_core::engine::{Engine, Goal, ProgressFn, Request, RunRef};
+use iamready_core::failure::{Failure, Kind};
+use iamready_core::polling::poll_delay;
+use iamready_core::report::{Report, Status};
+use tokio::time::Instant;
+
+use crate::backend::Backend;
+use crate::display::{self, Progress};
+use crate::input::LoadedSpec;
+use crate::interrupt::Interrupts;
+use crate::output::{Exit, Output, say};
+use crate::text::{Line, Tone};
+
+/// A person is watching, so polls never grow further apart than this.
+const LONGEST_POLL: Duration = Duration::from_secs(5);
+
+pub enum Job {
+    Apply { loaded: Box<LoadedSpec>, allow_destroy: bool, force: bool },
+    Destroy { stack: String, force: bool },
+}
+
+impl Job {
+    fn stack(&self) -> &str {
+        match self {
+            Self::Apply { loaded, .. } => &loaded.spec.name,
+            Self::Destroy { stack, .. } => stack,
+        }
+    }
+}
+
+pub async fn run(backend: &Backend, job: Job, output: Output) -> Exit {
+    match backend {
+        Backend::Direct(engine) => conclude(&run_here(engine, job).await, output),
+    }
+}
+
+async fn run_here(engine: &Engine, job: Job) -> Report {
+    let id = RunRef { stack: job.stack().into(), run: engine.new_run_id() };
+    let (verb, goal, allow_destroy, force) = match job {
+        Job::Apply { loaded, allow_destroy, force } => {
+            ("apply", Goal::Apply(Box::new(loaded.spec)), allow_destroy, force)
+        }
+        Job::Destroy { force, .. } => ("destroy", Goal::Destroy, true, force),
+    };
+    let request = Request { id: id.clone(), goal, allow_destroy, force, execution: None };
+    let mut interrupts = Interrupts::listen();
+    let progress = Progress::start(running(&id));
+    let engine = Engine { on_progress: Some(progress.observer()), ..engine.clone() };
+    if let Some(report) = interrupts.guard(engine.run(&request)).await {
+        progress.observer()(&report);
+        progress.stop().await;
+        return report;
+    }
+    let seen = progress.stop().await;
+    say(Line::new(Tone::Warning, "Stopping. Press Ctrl-C again to leave without freeing the stack."));
+    let aborted =
+        Failure::new(Kind::Aborted, format!("interrupted; what was done is kept, and the next {verb} goes on"));
+    match interrupts.guard(engine.finish(&id, Some(aborted.clone()))).await {
+        Some(Ok(report)) => report,
+        // The hold lapses by itself.
+        _ => Report { status: Status::Failed, error: Some(aborted), ..seen },
+    }
+}
+
+/// Shows a run that something else drives. An interrupt ends only the watching.
+pub async fn follow(backend: &Backend, id: &RunRef, interrupts: &mut Interrupts, output: Output) -> Exit {
+    let (report, ended) = watch(backend, id, interrupts).await;
+    let exit = conclude(&report, output);
+    if ended || report.error.as_ref().is_some_and(|failure| failure.kind == Kind::UnknownRun) {
+        return exit;
+    }
+    say(Line::new(Tone::Warning, "The run was not stopped. To follow it: ")
+        .and(Tone::Strong, backend.follow_command(id)));
+    Exit::Failed
+}
+
+/// The last report, and whether it is the run's final one.
+pub async fn watch(backend: &Backend, id: &RunRef, interrupts: &mut Interrupts) -> (Report, bool) {
+    let progress = Progress::start(running(id));
+    let polled = interrupts.guard(poll(backend, id, progress.observer())).await;
+    let seen = progress.stop().await;
+    match polled {
+        Some(Err(failure)) => (Report { status: Status::of(&failure), error: Some(failure), ..seen }, false),
+        polled => (seen, polled.is_some()),
+    }
+}
+
+/// Ends when the run does, which its deadlines bound.
+async fn poll(backend: &Backend, id: &RunRef, observer: ProgressFn) -> Result<(), Failure> {
+    let started = Instant::now();
+    loop {
+        let report = backend.report(id).await?;
+        observer(&report);
+        if report.status != Status::Running {
+            return Ok(());
+        }
+        // A quarter of the stages' own delay, so that watching adds little to the time past the lag.
+        tokio::time::sleep(poll_delay(started.elapsed() / 4).min(LONGEST_POLL)).await;
+    }
+}
+
+fn running(id: &RunRef) -> Report {
+    Report { run: Some(id.run.clone()), ..Report::new(&id.stack, Status::Running) }
+}
+
+pub fn conclude(report: &Report, output: Output) -> Exit {
+    let columns = Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    output.conclude(report, display::summary(report, columns))
+}
