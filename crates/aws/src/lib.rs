@@ -7,6 +7,7 @@ mod clients;
 mod compute;
 mod credentials;
 mod ec2;
+mod hosting;
 mod iam;
 mod kms;
 mod lake;
@@ -14,6 +15,7 @@ mod ledger;
 mod probes;
 mod transport;
 mod values;
+mod workflows;
 
 use std::sync::Arc;
 
@@ -32,6 +34,8 @@ use tokio::sync::OnceCell;
 pub use call::{call, cloud_error, optional, pages};
 pub use clients::Clients;
 pub use ec2::Ec2;
+pub use hosting::{FUNCTION_ERROR, Hosting};
+pub use workflows::{ExecutionState, Workflows};
 
 use call::{NO_REGION, briefly, unreadable};
 use credentials::Keyring;

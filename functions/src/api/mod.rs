@@ -1,0 +1,152 @@
+//! The provisioning API. API Gateway and the [client](crate::client) send it the same events.
+
+mod openapi;
+mod problem;
+mod request;
+
+use aws_lambda_events::apigw::{ApiGatewayProxyRequest, ApiGatewayProxyResponse};
+use http::header::{CONTENT_TYPE, LOCATION};
+use http::{HeaderValue, StatusCode};
+use iamready_core::engine::{Goal, Request, RunRef, StackSummary};
+use iamready_core::failure::{Failure, Kind};
+use iamready_core::report::Report;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub use openapi::{openapi, spec_schema};
+pub use problem::ApiProblem;
+pub(crate) use request::IDEMPOTENCY_KEY;
+use request::{ApiRequest, Parameter};
+
+use crate::runs::keyed_run;
+use crate::service::Service;
+use crate::telemetry;
+
+const DEFAULT_PAGE: usize = 50;
+const LARGEST_PAGE: usize = 100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Route {
+    List,
+    Apply,
+    Status,
+    Destroy,
+    Plan,
+    Run,
+}
+
+impl Route {
+    const ALL: [Self; 6] = [Self::List, Self::Apply, Self::Status, Self::Destroy, Self::Plan, Self::Run];
+
+    /// The method, and the resource as API Gateway names it.
+    pub(crate) fn endpoint(self) -> (&'static str, &'static str) {
+        match self {
+            Self::List => ("GET", "/stacks"),
+            Self::Apply => ("PUT", "/stacks/{name}"),
+            Self::Status => ("GET", "/stacks/{name}"),
+            Self::Destroy => ("DELETE", "/stacks/{name}"),
+            Self::Plan => ("POST", "/stacks/{name}/plan"),
+            Self::Run => ("GET", "/stacks/{name}/runs/{id}"),
+        }
+    }
+
+    fn query(self) -> &'static [Parameter] {
+        match self {
+            Self::List => &[Parameter::Limit, Parameter::After],
+            Self::Apply => &[Parameter::AllowDestroy, Parameter::Force],
+            Self::Status => &[Parameter::Drift],
+            Self::Destroy => &[Parameter::Force],
+            Self::Plan | Self::Run => &[],
+        }
+    }
+}
+
+/// A run that has been recorded and started.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Accepted {
+    pub stack: String,
+    pub run: String,
+    /// The ARN of its Step Functions execution.
+    pub execution: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct StackPage {
+    pub stacks: Vec<StackSummary>,
+    /// The `after` of the next page; absent on the last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+}
+
+impl Accepted {
+    pub fn id(&self) -> RunRef {
+        RunRef { stack: self.stack.clone(), run: self.run.clone() }
+    }
+}
+
+pub(crate) async fn handle(service: &Service, event: ApiGatewayProxyRequest) -> ApiGatewayProxyResponse {
+    let response = route(service, &event).await.unwrap_or_else(|problem| {
+        if problem.status >= 500 {
+            telemetry::log_failure(&Failure::from(problem.clone()), "request failed");
+        }
+        respond(problem.status, "application/problem+json", &problem)
+    });
+    let (method, caller) = (event.http_method.as_str(), &event.request_context.identity.user_arn);
+    tracing::info!(method, route = event.resource, status = response.status_code, caller, "request");
+    response
+}
+
+async fn route(service: &Service, event: &ApiGatewayProxyRequest) -> Result<ApiGatewayProxyResponse, ApiProblem> {
+    let request = ApiRequest::read(event)?;
+    Ok(match request.route {
+        Route::List => {
+            let (stacks, next) = service.stacks(request.after()?, request.limit()?).await?;
+            ok(&StackPage { stacks, next })
+        }
+        Route::Apply => start(service, &request, Goal::Apply(Box::new(request.spec()?))).await?,
+        Route::Destroy => start(service, &request, Goal::Destroy).await?,
+        Route::Plan => ok(&service.engine.plan(&request.spec()?).await),
+        Route::Status => ok(&status(service, request.stack()?, request.flag(Parameter::Drift, true)?).await?),
+        Route::Run => ok(&service.settled_report(&request.run()?).await?),
+    })
+}
+
+async fn start(service: &Service, request: &ApiRequest<'_>, goal: Goal) -> Result<ApiGatewayProxyResponse, ApiProblem> {
+    let allow_destroy = request.flag(Parameter::AllowDestroy, false)?;
+    let force = request.flag(Parameter::Force, false)?;
+    let id = match (request.idempotency_key()?, request.stack()?) {
+        (Some(key), stack) => keyed_run(stack, key),
+        (None, stack) => RunRef { stack: stack.into(), run: service.engine.new_run_id() },
+    };
+    telemetry::name_run(&id);
+    let execution = service.launch(Request { id: id.clone(), goal, allow_destroy, force, execution: None }).await?;
+    // Relative, so that it holds under any stage or custom domain.
+    let location = HeaderValue::try_from(format!("{}/runs/{}", id.stack, id.run));
+    let accepted = Accepted { stack: id.stack, run: id.run, execution };
+    let mut response = respond(StatusCode::ACCEPTED.as_u16(), "application/json", &accepted);
+    response.headers.extend(location.map(|location| (LOCATION, location)));
+    Ok(response)
+}
+
+async fn status(service: &Service, stack: &str, drift: bool) -> Result<Report, Failure> {
+    service.free_if_abandoned(stack, None).await?;
+    if drift {
+        return service.engine.status(stack).await;
+    }
+    let summary = service.engine.stack(stack).await?;
+    let summary = summary.ok_or_else(|| Failure::new(Kind::UnknownStack, format!("there is no stack {stack}")))?;
+    service.engine.report(&RunRef { stack: summary.stack, run: summary.run }).await
+}
+
+fn ok(body: &impl Serialize) -> ApiGatewayProxyResponse {
+    respond(StatusCode::OK.as_u16(), "application/json", body)
+}
+
+fn respond(status: u16, content_type: &'static str, body: &impl Serialize) -> ApiGatewayProxyResponse {
+    let mut response = ApiGatewayProxyResponse::default();
+    response.status_code = status.into();
+    response.headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response.body = Some(json!(body).to_string().into());
+    response
+}

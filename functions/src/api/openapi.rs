@@ -1,0 +1,129 @@
+//! The API's OpenAPI document and the spec's JSON Schema, from the types that the handlers use.
+
+use iamready_core::report::Report;
+use iamready_core::spec::Spec;
+use schemars::SchemaGenerator;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use super::request::{IDEMPOTENCY_KEY, LONGEST_KEY, LONGEST_NAME, Parameter};
+use super::{Accepted, ApiProblem, DEFAULT_PAGE, LARGEST_PAGE, Route, StackPage};
+
+/// `docs/spec.schema.json`.
+pub fn spec_schema() -> Value {
+    SchemaSettings::draft07().into_generator().into_root_schema_for::<Spec>().to_value()
+}
+
+/// `docs/openapi.json`.
+pub fn openapi() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+    let mut schemas = settings.into_generator();
+    let mut paths = json!({});
+    for route in Route::ALL {
+        let (method, path) = route.endpoint();
+        paths[path][method.to_lowercase()] = operation(route, &mut schemas);
+    }
+    let problem = json!({ "application/problem+json": { "schema": schemas.subschema_for::<ApiProblem>() } });
+    let refusals =
+        REFUSALS.map(|(_, name, meaning)| (name.into(), json!({ "description": meaning, "content": problem })));
+    json!({
+        "openapi": "3.1.0",
+        "info": {
+            "title": "iamready",
+            "version": env!("CARGO_PKG_VERSION"),
+            "description": "Applies, plans, reports on and destroys stacks. The base URL is the output ApiUrl.",
+        },
+        "security": [{ "sigv4": [] }],
+        "paths": paths,
+        "components": {
+            "schemas": schemas.take_definitions(true),
+            "responses": serde_json::Map::from_iter(refusals),
+            "securitySchemes": {
+                "sigv4": {
+                    "type": "apiKey",
+                    "in": "header",
+                    "name": "Authorization",
+                    "description": "AWS Signature Version 4, for the service execute-api.",
+                    "x-amazon-apigateway-authtype": "awsSigv4",
+                },
+            },
+        },
+    })
+}
+
+const REFUSALS: [(u16, &str, &str); 6] = [
+    (400, "BadRequest", "A field or parameter is wrong; `errors` names it."),
+    (403, "Forbidden", "The caller may not use this route, or the deployment's guardrails forbid the spec."),
+    (404, "NotFound", "There is no such stack or run."),
+    (409, "Conflict", "The idempotency key was used for another request, or the stack belongs elsewhere."),
+    (413, "TooLarge", "The spec is over 256 KiB."),
+    (503, "Unavailable", "AWS did not answer in time. Send the request again."),
+];
+
+fn operation(route: Route, schemas: &mut SchemaGenerator) -> Value {
+    let (id, summary, refusals): (_, _, &[u16]) = match route {
+        Route::List => ("listStacks", "List stacks in order of name, destroyed ones included", &[]),
+        Route::Apply => ("applyStack", "Start a run that makes the cloud match the spec", &[409, 413]),
+        Route::Status => ("getStack", "The stack's last run, and what has drifted since", &[404, 409]),
+        Route::Destroy => ("destroyStack", "Start a run that removes what the stack added", &[404, 409]),
+        Route::Plan => ("planStack", "What applying the spec would change; writes nothing", &[413]),
+        Route::Run => ("getRun", "A run's report, finished or not", &[404]),
+    };
+    let starts_run = matches!(route, Route::Apply | Route::Destroy);
+    let (status, description, schema) = match route {
+        Route::List => ("200", "One page.", schemas.subschema_for::<StackPage>()),
+        _ if starts_run => ("202", "The run has started.", schemas.subschema_for::<Accepted>()),
+        _ => ("200", "The report.", schemas.subschema_for::<Report>()),
+    };
+    let mut responses = json!({});
+    responses[status] = json!({ "description": description, "content": { "application/json": { "schema": schema } } });
+    for (code, name, _) in
+        REFUSALS.iter().filter(|(code, ..)| [400, 403, 503].contains(code) || refusals.contains(code))
+    {
+        responses[code.to_string()] = json!({ "$ref": format!("#/components/responses/{name}") });
+    }
+
+    let segments = ["name", "id"].into_iter().filter(|name| route.endpoint().1.contains(&format!("{{{name}}}")));
+    let mut parameters: Vec<_> = segments
+        .map(|name| json!({ "name": name, "in": "path", "required": true, "schema": name_schema() }))
+        .chain(route.query().iter().copied().map(query_parameter))
+        .collect();
+    if starts_run {
+        let location = json!({ "description": "The run's report, as a relative URL.", "schema": { "type": "string" } });
+        responses[status]["headers"] = json!({ "Location": location });
+        parameters.push(json!({
+            "name": IDEMPOTENCY_KEY,
+            "in": "header",
+            "description": "The same request with the same key gives the same run.",
+            "schema": { "type": "string", "minLength": 1, "maxLength": LONGEST_KEY },
+        }));
+    }
+
+    let mut operation =
+        json!({ "operationId": id, "summary": summary, "parameters": parameters, "responses": responses });
+    if matches!(route, Route::Apply | Route::Plan) {
+        let spec = json!({ "schema": schemas.subschema_for::<Spec>() });
+        let content = json!({ "application/json": spec, "application/yaml": spec });
+        operation["requestBody"] = json!({ "required": true, "content": content });
+    }
+    operation
+}
+
+fn query_parameter(parameter: Parameter) -> Value {
+    let flag = |default| json!({ "type": "boolean", "default": default });
+    let (description, schema) = match parameter {
+        Parameter::After => ("The `next` of the page before.", name_schema()),
+        Parameter::AllowDestroy => ("Allow a key or a group to be deleted or replaced.", flag(false)),
+        Parameter::Drift => ("With false, read only the ledger.", flag(true)),
+        Parameter::Force => ("When deleting, also remove what others put on a role, and drain no group.", flag(false)),
+        Parameter::Limit => (
+            "The most stacks on the page.",
+            json!({ "type": "integer", "minimum": 1, "maximum": LARGEST_PAGE, "default": DEFAULT_PAGE }),
+        ),
+    };
+    json!({ "name": parameter.name(), "in": "query", "description": description, "schema": schema })
+}
+
+fn name_schema() -> Value {
+    json!({ "type": "string", "pattern": "^[A-Za-z0-9_-]+$", "maxLength": LONGEST_NAME })
+}

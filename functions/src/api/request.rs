@@ -1,0 +1,140 @@
+//! Reading a request's path, query, headers and body.
+
+use std::borrow::Cow;
+
+use aws_lambda_events::apigw::ApiGatewayProxyRequest;
+use base64::prelude::*;
+use http::StatusCode;
+use iamready_core::engine::RunRef;
+use iamready_core::failure::{Failure, Kind};
+use iamready_core::spec::{self, MAX_BYTES, Spec};
+
+use super::{ApiProblem, DEFAULT_PAGE, LARGEST_PAGE, Route};
+use crate::telemetry;
+
+pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+pub const LONGEST_KEY: usize = 255;
+/// Longer than any stack's name or run's id, and short enough for the ledger's keys.
+pub const LONGEST_NAME: usize = 128;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Parameter {
+    After,
+    AllowDestroy,
+    Drift,
+    Force,
+    Limit,
+}
+
+impl Parameter {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::After => "after",
+            Self::AllowDestroy => "allow_destroy",
+            Self::Drift => "drift",
+            Self::Force => "force",
+            Self::Limit => "limit",
+        }
+    }
+}
+
+pub struct ApiRequest<'a> {
+    pub route: Route,
+    event: &'a ApiGatewayProxyRequest,
+}
+
+impl<'a> ApiRequest<'a> {
+    pub fn read(event: &'a ApiGatewayProxyRequest) -> Result<Self, ApiProblem> {
+        let endpoint = (event.http_method.as_str(), event.resource.as_deref().unwrap_or_default());
+        let Some(route) = Route::ALL.into_iter().find(|route| route.endpoint() == endpoint) else {
+            let failure = Failure::new(Kind::Usage, "there is no such route; the deployment may be an older release");
+            return Err(ApiProblem::new(StatusCode::NOT_FOUND, failure));
+        };
+        let known: Vec<_> = route.query().iter().map(|parameter| parameter.name()).collect();
+        if let Some((unknown, _)) = event.query_string_parameters.iter().find(|(name, _)| !known.contains(name)) {
+            return Err(usage(unknown, format!("unknown query parameter; this route takes [{}]", known.join(", "))));
+        }
+        Ok(Self { route, event })
+    }
+
+    pub fn stack(&self) -> Result<&'a str, Failure> {
+        let stack = self.segment("name").ok_or(Failure::new(Kind::UnknownStack, "no stack can have this name"))?;
+        telemetry::name_stack(stack);
+        Ok(stack)
+    }
+
+    pub fn run(&self) -> Result<RunRef, Failure> {
+        let run = self.segment("id").ok_or(Failure::new(Kind::UnknownRun, "no run can have this id"))?;
+        let id = RunRef { stack: self.stack()?.into(), run: run.into() };
+        telemetry::name_run(&id);
+        Ok(id)
+    }
+
+    pub fn flag(&self, parameter: Parameter, default: bool) -> Result<bool, ApiProblem> {
+        let parse = |text: &str| text.to_ascii_lowercase().parse().ok();
+        Ok(self.query(parameter, parse, "true or false")?.unwrap_or(default))
+    }
+
+    pub fn limit(&self) -> Result<usize, ApiProblem> {
+        let parse = |text: &str| text.parse().ok().filter(|limit| (1..=LARGEST_PAGE).contains(limit));
+        Ok(self.query(Parameter::Limit, parse, &format!("a number from 1 to {LARGEST_PAGE}"))?.unwrap_or(DEFAULT_PAGE))
+    }
+
+    pub fn after(&self) -> Result<Option<&'a str>, ApiProblem> {
+        self.query(Parameter::After, |text| is_name(text).then_some(text), "the `next` of the page before")
+    }
+
+    pub fn idempotency_key(&self) -> Result<Option<&'a str>, ApiProblem> {
+        let read = |key: &'a http::HeaderValue| {
+            let key = key.to_str().ok().filter(|key| (1..=LONGEST_KEY).contains(&key.len()));
+            key.ok_or_else(|| usage(IDEMPOTENCY_KEY, format!("must be 1 to {LONGEST_KEY} ASCII characters")))
+        };
+        self.event.headers.get(IDEMPOTENCY_KEY).map(read).transpose()
+    }
+
+    /// The body, whatever its content type says: JSON is YAML.
+    pub fn spec(&self) -> Result<Spec, ApiProblem> {
+        let body = self.event.body.as_deref().unwrap_or_default();
+        let source = match self.event.is_base64_encoded {
+            true => Cow::Owned(BASE64_STANDARD.decode(body).map_err(|error| usage("body", error.to_string()))?),
+            false => Cow::Borrowed(body.as_bytes()),
+        };
+        if source.len() > MAX_BYTES {
+            let message = format!("the spec has {} bytes, and the limit is {MAX_BYTES}; split the stack", source.len());
+            return Err(ApiProblem::new(StatusCode::PAYLOAD_TOO_LARGE, Failure::new(Kind::InvalidSpec, message)));
+        }
+        let spec = spec::parse("body", &source)?;
+        if self.stack().ok() != Some(&spec.name) {
+            let message = format!("the spec names the stack {}, and the path names another", spec.name);
+            return Err(ApiProblem::bad_field(Kind::InvalidSpec, "name", message));
+        }
+        Ok(spec)
+    }
+
+    fn segment(&self, name: &str) -> Option<&'a str> {
+        self.event.path_parameters.get(name).map(String::as_str).filter(|text| is_name(text))
+    }
+
+    fn query<T>(
+        &self,
+        parameter: Parameter,
+        parse: impl Fn(&'a str) -> Option<T>,
+        expected: &str,
+    ) -> Result<Option<T>, ApiProblem> {
+        let name = parameter.name();
+        if self.event.multi_value_query_string_parameters.all(name).is_some_and(|values| values.len() > 1) {
+            return Err(usage(name, "is given more than once".into()));
+        }
+        let text = self.event.query_string_parameters.first(name);
+        text.map(|text| parse(text).ok_or_else(|| usage(name, format!("must be {expected}")))).transpose()
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    (1..=LONGEST_NAME).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+fn usage(field: &str, message: String) -> ApiProblem {
+    ApiProblem::bad_field(Kind::Usage, field, message)
+}

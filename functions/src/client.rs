@@ -1,0 +1,133 @@
+//! The client of a deployment. It invokes the API's function directly, so the gateway's 29 s limit does not apply,
+//! and its caller needs no access to the ledger.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::*;
+use iamready_aws::{Aws, FUNCTION_ERROR, Hosting};
+use iamready_core::engine::RunRef;
+use iamready_core::failure::{Failure, Kind};
+use iamready_core::polling::{backoff, patiently};
+use iamready_core::report::Report;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::api::{Accepted, ApiProblem, IDEMPOTENCY_KEY, Route};
+use crate::fault::{failure_in, is_transient};
+
+/// The CloudFormation stack's name, unless `IAMREADY_DEPLOYMENT` or `--deployment` gives another.
+pub const DEFAULT_DEPLOYMENT: &str = "iamready";
+const TRIES: u32 = 6;
+
+pub struct Deployment {
+    hosting: Hosting,
+    function: String,
+    /// The CloudFormation stack's outputs.
+    pub outputs: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ApplyOptions {
+    pub allow_destroy: bool,
+    pub force: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Response {
+    status_code: u16,
+    body: String,
+}
+
+impl Deployment {
+    /// Finds the deployment in the CloudFormation stack `name`.
+    pub async fn find(aws: &Aws, name: &str) -> Result<Self, Failure> {
+        let hosting = Hosting::new(aws);
+        let found = patiently(|| hosting.stack_outputs(name)).await?;
+        let region = aws.config().region().map(ToString::to_string).unwrap_or_default();
+        let not_deployed = |why: &str| {
+            let advice = "deploy iamready with `sam build && sam deploy`, name another deployment with --deployment, \
+                          or run in this process with --direct";
+            Failure::new(Kind::NotDeployed, format!("the CloudFormation stack {name} in {region} {why}; {advice}"))
+        };
+        let outputs = found.ok_or_else(|| not_deployed("does not exist"))?;
+        let function = outputs.get("ApiFunctionArn").cloned();
+        let function = function.ok_or_else(|| not_deployed("is not a finished deployment of iamready"))?;
+        Ok(Self { hosting, function, outputs })
+    }
+
+    /// Starts an apply. `source` is the spec as it was written, and `stack` its name.
+    pub async fn apply(&self, stack: &str, source: &[u8], options: ApplyOptions) -> Result<Accepted, Failure> {
+        let flags = [("allow_destroy", options.allow_destroy), ("force", options.force)];
+        self.send(event(Route::Apply, json!({ "name": stack }), &flags, source)).await
+    }
+
+    /// Starts a destroy.
+    pub async fn destroy(&self, stack: &str, force: bool) -> Result<Accepted, Failure> {
+        self.send(event(Route::Destroy, json!({ "name": stack }), &[("force", force)], &[])).await
+    }
+
+    pub async fn plan(&self, stack: &str, source: &[u8]) -> Result<Report, Failure> {
+        self.send(event(Route::Plan, json!({ "name": stack }), &[], source)).await
+    }
+
+    /// The stack's last run, and its drift.
+    pub async fn status(&self, stack: &str) -> Result<Report, Failure> {
+        self.send(event(Route::Status, json!({ "name": stack }), &[], &[])).await
+    }
+
+    /// The stack's last run, without a look at the cloud.
+    pub async fn last_run(&self, stack: &str) -> Result<Report, Failure> {
+        self.send(event(Route::Status, json!({ "name": stack }), &[("drift", false)], &[])).await
+    }
+
+    /// A run's report; to follow the run, ask again while it is `running`. A run whose execution was stopped is
+    /// reported as failed, with the kind `Aborted`.
+    pub async fn report(&self, id: &RunRef) -> Result<Report, Failure> {
+        self.send(event(Route::Run, json!({ "name": id.stack, "id": id.run }), &[], &[])).await
+    }
+
+    /// Every request is safe to repeat, since its event carries one idempotency key.
+    async fn send<T: DeserializeOwned>(&self, event: Vec<u8>) -> Result<T, Failure> {
+        let mut failures = 0;
+        loop {
+            match self.send_once(&event).await {
+                Err(failure) if failures + 1 < TRIES && is_transient(&failure) => failures += 1,
+                answer => return answer,
+            }
+            tokio::time::sleep(backoff(failures)).await;
+        }
+    }
+
+    async fn send_once<T: DeserializeOwned>(&self, event: &[u8]) -> Result<T, Failure> {
+        let answer = self.hosting.invoke(&self.function, event).await.map_err(|error| {
+            (error.code == FUNCTION_ERROR).then(|| failure_in(&error.message)).flatten().unwrap_or_else(|| error.into())
+        })?;
+        let unreadable = |error| {
+            Failure::new(Kind::Internal, format!("cannot read the deployment's answer; is it a newer release? {error}"))
+        };
+        let Response { status_code, body } = serde_json::from_slice(&answer).map_err(unreadable)?;
+        if status_code >= 300 {
+            return Err(serde_json::from_str::<ApiProblem>(&body).map_err(unreadable)?.into());
+        }
+        serde_json::from_str(&body).map_err(unreadable)
+    }
+}
+
+/// As much of API Gateway's event as the function reads.
+fn event(route: Route, path: Value, flags: &[(&str, bool)], body: &[u8]) -> Vec<u8> {
+    let (method, resource) = route.endpoint();
+    let query: BTreeMap<_, _> = flags.iter().map(|(name, value)| (name, value.to_string())).collect();
+    let event = json!({
+        "httpMethod": method,
+        "resource": resource,
+        "pathParameters": path,
+        "queryStringParameters": query,
+        "headers": { IDEMPOTENCY_KEY: format!("{:032x}", fastrand::u128(..)) },
+        "requestContext": { "httpMethod": method },
+        "body": BASE64_STANDARD.encode(body),
+        "isBase64Encoded": true,
+    });
+    event.to_string().into_bytes()
+}

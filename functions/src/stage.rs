@@ -1,0 +1,160 @@
+//! The stage functions: one call of [`Engine::step`](iamready_core::engine::Engine::step) each.
+
+use std::time::Duration;
+
+use iamready_core::engine::{Goal, Outcome, Request, RunKind, RunRef, Step};
+use iamready_core::failure::{Failure, Kind};
+use iamready_core::report::Report;
+use iamready_core::spec;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::fault::{Fault, is_transient};
+use crate::finish::Ending;
+use crate::runs::keyed_run;
+use crate::service::Service;
+use crate::{binary_of, telemetry};
+
+/// How long a function polls before it leaves the waiting to Step Functions.
+const BUDGET: Duration = Duration::from_secs(20);
+
+#[derive(Deserialize)]
+pub struct StepInput {
+    #[serde(flatten)]
+    id: RunRef,
+    step: Step,
+}
+
+/// What the Choice after a stage looks at.
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepOutput {
+    WaitSeconds(u64),
+    /// `null` when only `finish` is left.
+    Next(Option<Step>),
+    Failure(Failure),
+}
+
+pub async fn advance(service: &Service, binary: &str, StepInput { id, step }: StepInput) -> Result<StepOutput, Fault> {
+    telemetry::name_run(&id);
+    if binary_of(step) != binary {
+        return Err(Fault::internal(format!("{binary} does not run the step {step:?}")));
+    }
+    let output = match service.engine.step(&id, step, BUDGET).await? {
+        Outcome::Done { next } => StepOutput::Next(next),
+        Outcome::Failed(failure) => StepOutput::Failure(failure),
+        Outcome::Pending { .. }
+            if step == Step::Begin && service.free_if_abandoned(&id.stack, Some(&id.run)).await? =>
+        {
+            StepOutput::WaitSeconds(1)
+        }
+        Outcome::Pending { after } => StepOutput::WaitSeconds(whole_seconds(after)),
+    };
+    tracing::info!(?step, pending = matches!(output, StepOutput::WaitSeconds(_)), "step");
+    Ok(output)
+}
+
+/// A Wait state takes no fractions.
+fn whole_seconds(after: Duration) -> u64 {
+    after.as_secs_f64().round() as u64
+}
+
+#[derive(Deserialize)]
+pub struct AdmitInput {
+    /// The execution's own input.
+    admit: Value,
+    workflow: RunKind,
+    execution: String,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum AdmitOutput {
+    Admitted(RunRef),
+    Refused(Box<Ending>),
+}
+
+/// What a user's own rule or schedule sends.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SpecInput {
+    spec: Value,
+    #[serde(default)]
+    allow_destroy: bool,
+    #[serde(default)]
+    force: bool,
+}
+
+/// Turns an execution's input into a pointer, recording the run first if the input is a spec.
+pub async fn admit(service: &Service, input: AdmitInput) -> Result<AdmitOutput, Fault> {
+    let stack = ["/stack", "/spec/name"].iter().find_map(|at| input.admit.pointer(at)?.as_str());
+    let stack = stack.unwrap_or_default().to_owned();
+    let id = match pointer(service, input).await {
+        Ok(id) => id,
+        Err(failure) if is_transient(&failure) => return Err(failure.into()),
+        Err(failure) => {
+            tracing::warn!(kind = ?failure.kind, "input refused");
+            return Ok(AdmitOutput::Refused(Box::new(Ending::of(&Report::failed(&stack, failure)))));
+        }
+    };
+    telemetry::name_run(&id);
+    service.free_if_abandoned(&id.stack, Some(&id.run)).await?;
+    Ok(AdmitOutput::Admitted(id))
+}
+
+async fn pointer(service: &Service, AdmitInput { admit, workflow, execution }: AdmitInput) -> Result<RunRef, Failure> {
+    let admitted = RunRef::deserialize(&admit);
+    if let Err(failure) = service.aws.claim_ledger_home().await {
+        if let (Ok(id), false) = (&admitted, is_transient(&failure)) {
+            service.end(id, Some(failure.clone())).await?;
+        }
+        return Err(failure);
+    }
+    if let Ok(id) = admitted {
+        return Ok(id);
+    }
+    if workflow == RunKind::Destroy {
+        return Err(Failure::new(Kind::Usage, "start a destroy with `iamready destroy` or DELETE /stacks/{name}"));
+    }
+    let SpecInput { spec, allow_destroy, force } = serde_json::from_value(admit).map_err(|error| {
+        Failure::new(Kind::Usage, format!(r#"the execution's input must be {{"spec": ...}}: {error}"#))
+    })?;
+    let source = match spec {
+        Value::String(text) => text,
+        mapping => mapping.to_string(),
+    };
+    let spec = spec::parse("spec", source.as_bytes()).map_err(|e| Failure::new(Kind::InvalidSpec, e.to_string()))?;
+    let id = keyed_run(&spec.name, &execution);
+    let goal = Goal::Apply(Box::new(spec));
+    service.engine.submit(&Request { id: id.clone(), goal, allow_destroy, force, execution: Some(execution) }).await?;
+    Ok(id)
+}
+
+#[cfg(test)]
+mod tests {
+    use iamready_core::polling::poll_delay;
+
+    use super::*;
+
+    /// The engine polls in process until its budget is spent or its polls are three seconds apart.
+    #[test]
+    fn a_lag_of_fifteen_minutes_costs_under_three_hundred_transitions() {
+        const TASK_CHOICE_WAIT: usize = 3;
+        let without_waiting = 3 * RunKind::Apply.steps().len() + 6;
+        for seed in 0..50 {
+            fastrand::seed(seed);
+            let (mut waited, mut invoked_at, mut transitions) = (Duration::ZERO, Duration::ZERO, without_waiting);
+            while waited < Duration::from_secs(15 * 60) {
+                let delay = poll_delay(waited);
+                if delay >= Duration::from_secs(3) || waited - invoked_at >= BUDGET {
+                    waited += Duration::from_secs(whole_seconds(delay));
+                    invoked_at = waited;
+                    transitions += TASK_CHOICE_WAIT;
+                } else {
+                    waited += delay;
+                }
+            }
+            assert!(transitions < 300, "{transitions} with seed {seed}");
+        }
+    }
+}
