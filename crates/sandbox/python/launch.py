@@ -17,15 +17,29 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 
-def serve_moto(listener: socket.socket) -> None:
-    """Serves moto with keep-alive, which its own server lacks."""
+def patch_moto() -> None:
+    """Mends what happens inside one call, out of the proxy's reach."""
+    from moto.ec2.models.instances import Instance
+    from moto.ec2.models.launch_templates import LaunchTemplateVersion
     from moto.kms import models as kms
-    from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 
-    # moto makes an RSA key for every symmetric key and never uses it: most of a CreateKey's time.
+    # An RSA key is made for every symmetric key and never used: most of a CreateKey's time.
     generate = kms.generate_private_key
     kms.generate_private_key = lambda spec: None if spec == "SYMMETRIC_DEFAULT" else generate(spec)
 
+    # A launch fails an assertion on the user data of any version but the first.
+    LaunchTemplateVersion.user_data = property(lambda version: version.data.get("UserData"))
+
+    # A volume without a size is refused, where EC2 takes the image's.
+    add_volume = Instance.add_block_device
+    Instance.add_block_device = lambda self, size, *args, **kwargs: add_volume(self, size or 8, *args, **kwargs)
+
+
+def serve_moto(listener: socket.socket) -> None:
+    """Serves moto with keep-alive, which its own server lacks."""
+    from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+
+    patch_moto()
     app = DomainDispatcherApplication(create_backend_app)
     one_at_a_time = threading.Lock()
 
