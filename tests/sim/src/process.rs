@@ -26,13 +26,14 @@ pub struct Process {
     pub id: usize,
     pub world: World,
     life: Arc<Mutex<Life>>,
+    pub(crate) probe_memory: Arc<iamready_core::probe::Memory>,
 }
 
 impl Process {
     pub(crate) fn start(world: World) -> Self {
         let id = world.state().processes;
         world.state().processes += 1;
-        Self { id, world, life: Arc::new(Mutex::new(Life::Running)) }
+        Self { id, world, life: Arc::new(Mutex::new(Life::Running)), probe_memory: Arc::default() }
     }
 
     pub fn cloud(&self) -> Cloud {

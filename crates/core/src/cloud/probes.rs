@@ -2,63 +2,35 @@
 
 use async_trait::async_trait;
 
-use crate::errors::{CloudError, CloudResult, NOT_SENT};
+use crate::errors::CloudResult;
 use crate::policy::Document;
 use crate::probe::Memory;
 use crate::spec::Tags;
 
-#[allow(unused_variables)]
 #[async_trait]
 pub trait Probes: Send + Sync {
     /// The same value on every call: all probes of this cloud share it.
-    fn memory(&self) -> &Memory {
-        static MEMORY: std::sync::OnceLock<Memory> = std::sync::OnceLock::new();
-        MEMORY.get_or_init(Memory::default)
-    }
+    fn memory(&self) -> &Memory;
 
     /// A subnet of any VPC.
-    async fn any_subnet(&self) -> CloudResult<Option<String>> {
-        unbuilt()
-    }
+    async fn any_subnet(&self) -> CloudResult<Option<String>>;
     /// RunInstances with `DryRun`. EC2's yes is the error `DryRunOperation`.
-    async fn dry_run_instance(&self, launch: &DryRun<'_>) -> CloudResult<()> {
-        unbuilt()
-    }
+    async fn dry_run_instance(&self, launch: &DryRun<'_>) -> CloudResult<()>;
     /// The names of the groups that carry a tag with this key.
-    async fn groups_tagged(&self, key: &str) -> CloudResult<Vec<String>> {
-        unbuilt()
-    }
+    async fn groups_tagged(&self, key: &str) -> CloudResult<Vec<String>>;
     /// The names of the launch templates that carry a tag with this key.
-    async fn templates_tagged(&self, key: &str) -> CloudResult<Vec<String>> {
-        unbuilt()
-    }
+    async fn templates_tagged(&self, key: &str) -> CloudResult<Vec<String>>;
 
     /// CreateFunction with code that is not a zip file.
-    async fn create_broken_function(&self, name: &str, role: &str, tags: &Tags) -> CloudResult<()> {
-        unbuilt()
-    }
-    async fn function_names(&self) -> CloudResult<Vec<String>> {
-        unbuilt()
-    }
-    async fn function_tags(&self, name: &str) -> CloudResult<Option<Tags>> {
-        unbuilt()
-    }
-    async fn delete_function(&self, name: &str) -> CloudResult<()> {
-        unbuilt()
-    }
+    async fn create_broken_function(&self, name: &str, role: &str, tags: &Tags) -> CloudResult<()>;
+    async fn function_names(&self) -> CloudResult<Vec<String>>;
+    async fn function_tags(&self, name: &str) -> CloudResult<Option<Tags>>;
+    async fn delete_function(&self, name: &str) -> CloudResult<()>;
 
     /// AssumeRole for the shortest time that STS allows. The credentials are dropped.
-    async fn assume_role(&self, role: &str, session: &str, session_policy: &Document) -> CloudResult<()> {
-        unbuilt()
-    }
+    async fn assume_role(&self, role: &str, session: &str, session_policy: &Document) -> CloudResult<()>;
     /// SimulatePrincipalPolicy's decision: `allowed`, `implicitDeny` or `explicitDeny`.
-    async fn simulate(&self, principal: &str, action: &str, resource: Option<&str>) -> CloudResult<String> {
-        unbuilt()
-    }
-}
-
-fn unbuilt<T>() -> CloudResult<T> {
-    Err(CloudError::new("probe", NOT_SENT, "this probe is not built yet"))
+    async fn simulate(&self, principal: &str, action: &str, resource: Option<&str>) -> CloudResult<String>;
 }
 
 /// One instance, with IMDSv2 required because many organisations deny any other launch.

@@ -112,7 +112,7 @@ impl Prober<'_> {
                 Ok(Answer::Unavailable("the caller is the account's root, which may assume no role".into()))
             }
             // STS says the same of a role that it cannot see and of one that the caller may not assume.
-            Err(error) if error.code == "AccessDenied" && !error.message.contains("explicit deny") => {
+            Err(error) if is_sts_refusal(&error) => {
                 let what = "sts to let the caller assume the role, which it also refuses for want of sts:AssumeRole";
                 Ok(Answer::Refused(Stop::waiting_on(what, error)))
             }
@@ -139,6 +139,11 @@ impl Prober<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// STS has been seen to alternate between these two for a new role. The caller's own credentials are known to be good.
+fn is_sts_refusal(error: &CloudError) -> bool {
+    matches!(error.code.as_str(), "AccessDenied" | "InvalidClientTokenId") && !error.message.contains("explicit deny")
 }
 
 /// A no, if the error table calls it lag.

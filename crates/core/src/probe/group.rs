@@ -1,14 +1,17 @@
 //! Auto Scaling has no dry run, so its probe is a real group of size zero, which is free and is deleted at once.
 
+use std::time::Duration;
+
 use super::calibration::{INSTANCE_TYPE, Site};
 use super::calls::refusal;
 use super::litter::{self, Litter};
 use super::{Answer, Consumer, Prober};
 use crate::cloud::{ComputeWrite, GroupSettings, Launch, TemplateData};
 use crate::errors::{Class, CloudError};
-use crate::polling::backoff;
+use crate::polling::poll_delay;
 
-const TRIES_FOR_TEMPLATE: u32 = 6;
+/// Well short of the age at which another probe would sweep the template away.
+const TEMPLATE_PATIENCE: Duration = Duration::from_secs(20);
 
 impl Prober<'_> {
     pub(super) async fn ask_auto_scaling(
@@ -60,12 +63,11 @@ impl Prober<'_> {
     async fn create_group(self, name: &str, settings: GroupSettings) -> Result<(), CloudError> {
         let tags = litter::tags(name);
         let create = ComputeWrite::CreateAutoScalingGroup { name: name.into(), settings, target_groups: vec![], tags };
-        let mut failures = 0;
+        let started = self.clock.now();
         loop {
             match self.cloud.compute.write(&create).await {
-                Err(error) if misses_template(&error) && failures + 1 < TRIES_FOR_TEMPLATE => {
-                    tokio::time::sleep(backoff(failures)).await;
-                    failures += 1;
+                Err(error) if misses_template(&error) && self.clock.since(started) < TEMPLATE_PATIENCE => {
+                    tokio::time::sleep(poll_delay(self.clock.since(started))).await;
                 }
                 answer => return answer.map(drop),
             }

@@ -23,6 +23,8 @@ use crate::polling::{patiently, poll_delay};
 const PATH: &str = "/iamready-probe/";
 /// IAM may deny for a while that what it has just made exists.
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(30);
+/// The quota that IAM names when a profile holds a role already.
+const PROFILE_IS_FULL: &str = "InstanceSessionsPerInstanceProfile";
 /// The coarsest that a figure may be.
 const LONGEST_POLL: Duration = Duration::from_secs(1);
 
@@ -122,7 +124,6 @@ impl Measure {
             let measurable = measurement.consumers.iter().filter(|(_, series)| series.unmeasured.is_none());
             let consumers: Vec<_> = measurable.map(|(consumer, _)| *consumer).collect();
             if consumers.is_empty() {
-                measurement.error = Some(Failure::new(Kind::ProbeFailed, "none of these consumers can be asked"));
                 break;
             }
             // The time in the name is the round's deadline, so that no sweep takes the role while it is in use.
@@ -136,6 +137,9 @@ impl Measure {
                     on_round(&measurement);
                 }
             }
+        }
+        if measurement.consumers.values().all(|series| series.unmeasured.is_some()) {
+            measurement.error.get_or_insert(Failure::new(Kind::ProbeFailed, "none of these consumers can be asked"));
         }
         measurement
     }
@@ -164,8 +168,9 @@ impl Round<'_> {
             (method, state)
         }))
         .await;
-        // No earlier role had this name, so any that IAM shows is this one.
+        // No earlier role had this name, so any that IAM shows is this one. IAM's figure is for the role alone.
         subject.role.created_at = 0;
+        let needs_profile = subject.instance_profile.take().is_some();
 
         let create_role = IamWrite::CreateRole {
             name: name(),
@@ -185,7 +190,7 @@ impl Round<'_> {
             let add = IamWrite::AddRoleToInstanceProfile { profile: name(), role: name() };
             let remove = IamWrite::RemoveRoleFromInstanceProfile { profile: name(), role: name() };
             let steps = [(create, IamWrite::DeleteInstanceProfile { profile: name() }), (add, remove)];
-            for (write, its_undo) in steps.into_iter().filter(|_| subject.instance_profile.is_some()) {
+            for (write, its_undo) in steps.into_iter().filter(|_| needs_profile) {
                 self.write(&write).await.inspect_err(|_| self.stop.store(true, Ordering::Relaxed))?;
                 undo.push(its_undo);
             }
@@ -265,7 +270,7 @@ impl Round<'_> {
         loop {
             match cloud.iam.write(write).await {
                 Ok(_) => return Ok(()),
-                Err(error) if error.is_already_exists() => return Ok(()),
+                Err(error) if error.is_already_exists() || error.message.contains(PROFILE_IS_FULL) => return Ok(()),
                 Err(error) if error.class() == Class::Permanent || clock.now() >= self.deadline || self.stopped() => {
                     return Err(Stop::from(error).into_failure());
                 }

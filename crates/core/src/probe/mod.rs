@@ -21,6 +21,7 @@ use std::time::Duration;
 pub use consumer::{Consumer, Evidence, UnknownConsumer};
 pub use memory::Memory;
 use serde::{Deserialize, Serialize};
+pub use streak::SHORTEST_STREAK;
 
 use self::calibration::Calibration;
 use self::method::Method;

@@ -11,6 +11,7 @@ use crate::failure::Stop;
 /// The answers needed, by how often a yes has been followed by a no. The first figure is what fits in the second
 /// that a wait may add to the lag, at KMS's five calls a second.
 const NEEDED: [u32; 3] = [4, 12, 24];
+pub const SHORTEST_STREAK: u32 = NEEDED[0];
 const GAP: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ const GAP: Duration = Duration::from_millis(200);
 pub(super) struct Streak {
     good: u32,
     relapses: usize,
+    /// The user's own minimum.
+    pub least: u32,
 }
 
 impl Streak {
@@ -32,7 +35,7 @@ impl Streak {
                 return Err(stop);
             }
         }
-        let needed = NEEDED[self.relapses.min(NEEDED.len() - 1)];
+        let needed = NEEDED[self.relapses.min(NEEDED.len() - 1)].max(self.least);
         if self.good >= needed {
             return Ok(());
         }

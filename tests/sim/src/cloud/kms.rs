@@ -24,6 +24,8 @@ pub struct KmsState {
     pub aliases: Timelines<String>,
     /// When each key that is pending deletion goes.
     pub deletions: BTreeSet<(Millis, String)>,
+    /// Takes a policy that locks the caller out, which KMS is documented not to.
+    pub skips_lockout_check: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -84,7 +86,8 @@ impl State {
         let invalid = "Policy contains a statement with one or more invalid principals.";
         let lockout = "The new key policy will not allow you to update the key policy in the future.";
         let bound = self.bind(policy, time).map_err(|_| refusal(400, MALFORMED, invalid))?;
-        if self.admits_caller(&bound, "kms:PutKeyPolicy") { Ok(bound) } else { Err(refusal(400, MALFORMED, lockout)) }
+        let allowed = self.kms.skips_lockout_check || self.admits_caller(&bound, "kms:PutKeyPolicy");
+        if allowed { Ok(bound) } else { Err(refusal(400, MALFORMED, lockout)) }
     }
 
     fn add_key(&mut self, policy: BoundPolicy, description: &str, tags: Tags) -> Created {

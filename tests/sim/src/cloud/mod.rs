@@ -23,6 +23,7 @@ pub use iam_writes::AUTOSCALING;
 use iamready_core::clock::Millis;
 pub use instances::*;
 pub use kms::*;
+pub use probes::*;
 
 use crate::State;
 

@@ -165,7 +165,8 @@ impl Waiting {
 
     fn add(&mut self, check: Check, now: Millis) {
         if self.tracks.iter().all(|track| track.check != check) {
-            let (state, due) = (ProbeState::default(), Some(now));
+            let (mut state, due) = (ProbeState::default(), Some(now));
+            state.streak.least = self.wait.streak;
             let track = Track { check, state, due, refusals: 0, waiting_for: None, last_answer: None, accepted: None };
             self.tracks.push(track);
         }

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::arn::Arn;
 use crate::failure::{Failure, Kind};
-use crate::probe::{Consumer, DEFAULT_SETTLE};
+use crate::probe::{Consumer, DEFAULT_SETTLE, SHORTEST_STREAK};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// Of policies and of permissions. Each is polled by itself, and IAM throttles.
 const MOST_CHECKS: usize = 25;
+const LONGEST_STREAK: u32 = 300;
 
 /// A wait for one role. Start from [`Wait::new`] and set what differs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +31,8 @@ pub struct Wait {
     pub timeout: Duration,
     /// How old the role must be for a consumer that cannot be asked.
     pub settle: Duration,
+    /// How many good answers in a row are needed, 200 ms apart. More are if the answers flicker.
+    pub streak: u32,
 }
 
 impl Wait {
@@ -42,6 +45,7 @@ impl Wait {
             role_id: None,
             timeout: DEFAULT_TIMEOUT,
             settle: DEFAULT_SETTLE,
+            streak: SHORTEST_STREAK,
         }
     }
 
@@ -62,6 +66,9 @@ impl Wait {
         }
         if self.policies.len().max(self.permissions.len()) > MOST_CHECKS {
             return refuse(format!("one wait takes at most {MOST_CHECKS} policies and {MOST_CHECKS} permissions"));
+        }
+        if !(SHORTEST_STREAK..=LONGEST_STREAK).contains(&self.streak) {
+            return refuse(format!("a streak is {SHORTEST_STREAK} to {LONGEST_STREAK} answers, not {}", self.streak));
         }
         if self.timeout.is_zero() {
             return refuse("the timeout must be longer than zero".into());
