@@ -6,6 +6,7 @@ use iamready_aws::{Aws, LedgerAccess};
 use iamready_core::engine::{Engine, RunRef};
 use iamready_core::failure::{Failure, Kind};
 use iamready_core::report::{Report, Status};
+use iamready_functions::client::{DEFAULT_DEPLOYMENT, Deployment};
 use iamready_gcp::Google;
 
 use crate::input::LoadedSpec;
@@ -15,19 +16,24 @@ pub struct Target {
     /// Do the work in this process, with nothing deployed
     #[arg(long)]
     direct: bool,
+    /// The CloudFormation stack that iamready was deployed as
+    #[arg(long, value_name = "NAME", env = "IAMREADY_DEPLOYMENT", default_value = DEFAULT_DEPLOYMENT)]
+    deployment: String,
 }
 
 pub enum Backend {
     Direct(Box<Engine>),
+    Deployed { name: String, deployment: Box<Deployment> },
 }
 
 impl Target {
     /// `access` matters only with `--direct`.
     pub async fn connect(&self, access: LedgerAccess) -> Result<Backend, Failure> {
-        if !self.direct {
-            return Err(Failure::new(Kind::NotDeployed, "there is no deployment; pass --direct"));
-        }
         let aws = Aws::load().await;
+        if !self.direct {
+            let deployment = Box::new(Deployment::find(&aws, &self.deployment).await?);
+            return Ok(Backend::Deployed { name: self.deployment.clone(), deployment });
+        }
         let cloud = aws.cloud(Arc::new(Google::from_env())).await?;
         Ok(Backend::Direct(Box::new(Engine::new(cloud, aws.ledger(access).await?))))
     }
@@ -37,6 +43,7 @@ impl Backend {
     pub async fn plan(&self, loaded: &LoadedSpec) -> Result<Report, Failure> {
         match self {
             Self::Direct(engine) => Ok(engine.plan(&loaded.spec).await),
+            Self::Deployed { deployment, .. } => deployment.plan(&loaded.spec.name, &loaded.source).await,
         }
     }
 
@@ -44,6 +51,7 @@ impl Backend {
     pub async fn status(&self, stack: &str) -> Result<Report, Failure> {
         match self {
             Self::Direct(engine) => engine.status(stack).await,
+            Self::Deployed { deployment, .. } => deployment.status(stack).await,
         }
     }
 
@@ -55,6 +63,7 @@ impl Backend {
                 let run = engine.stack(stack).await?.ok_or_else(unknown)?.run;
                 engine.report(&RunRef { stack: stack.into(), run }).await
             }
+            Self::Deployed { deployment, .. } => deployment.last_run(stack).await,
         }
     }
 
@@ -71,13 +80,16 @@ impl Backend {
                 }
                 Ok(report)
             }
+            Self::Deployed { deployment, .. } => deployment.report(id).await,
         }
     }
 
     /// The command that follows a run.
     pub fn follow_command(&self, RunRef { stack, run }: &RunRef) -> String {
-        let target: String = match self {
+        let target = match self {
             Self::Direct(_) => " --direct".into(),
+            Self::Deployed { name, .. } if name == DEFAULT_DEPLOYMENT => String::new(),
+            Self::Deployed { name, .. } => format!(" --deployment {name}"),
         };
         format!("iamready status {stack} --follow --run {run}{target}")
     }

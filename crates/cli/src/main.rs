@@ -5,6 +5,7 @@ mod commands;
 mod display;
 mod input;
 mod interrupt;
+mod local;
 mod output;
 mod runs;
 mod text;

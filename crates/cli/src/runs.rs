@@ -7,6 +7,7 @@ use iamready_core::engine::{Engine, Goal, ProgressFn, Request, RunRef};
 use iamready_core::failure::{Failure, Kind};
 use iamready_core::polling::poll_delay;
 use iamready_core::report::{Report, Status};
+use iamready_functions::client::{ApplyOptions, Deployment};
 use tokio::time::Instant;
 
 use crate::backend::Backend;
@@ -36,7 +37,26 @@ impl Job {
 pub async fn run(backend: &Backend, job: Job, output: Output) -> Exit {
     match backend {
         Backend::Direct(engine) => conclude(&run_here(engine, job).await, output),
+        Backend::Deployed { deployment, .. } => {
+            // An interrupt while the run is being started is heeded once its id is known.
+            let mut interrupts = Interrupts::listen();
+            match start(deployment, &job).await {
+                Ok(id) => follow(backend, &id, &mut interrupts, output).await,
+                Err(failure) => output.fail(job.stack(), failure),
+            }
+        }
     }
+}
+
+/// Starts a run of the deployed workflow.
+pub async fn start(deployment: &Deployment, job: &Job) -> Result<RunRef, Failure> {
+    let accepted = match *job {
+        Job::Apply { ref loaded, allow_destroy, force } => {
+            deployment.apply(job.stack(), &loaded.source, ApplyOptions { allow_destroy, force }).await?
+        }
+        Job::Destroy { force, .. } => deployment.destroy(job.stack(), force).await?,
+    };
+    Ok(RunRef { stack: accepted.stack, run: accepted.run })
 }
 
 async fn run_here(engine: &Engine, job: Job) -> Report {

@@ -2,8 +2,11 @@
 
 mod apply;
 mod completions;
+mod demo;
 mod destroy;
+mod function;
 mod plan;
+mod sandbox;
 mod status;
 mod validate;
 
@@ -21,8 +24,14 @@ pub enum Command {
     Status(status::Args),
     /// Remove what a stack added
     Destroy(destroy::Args),
+    /// See the race, and iamready winning it, in a local sandbox
+    Demo(demo::Args),
+    /// Keep a local sandbox up, and print the environment that points any client at it
+    Sandbox(sandbox::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
+    #[command(hide = true)]
+    Function(function::Args),
 }
 
 impl Command {
@@ -33,7 +42,10 @@ impl Command {
             Self::Apply(args) => apply::run(args, output).await,
             Self::Status(args) => status::run(args, output).await,
             Self::Destroy(args) => destroy::run(args, output).await,
+            Self::Demo(args) => demo::run(args, output).await,
+            Self::Sandbox(args) => sandbox::run(args, output).await,
             Self::Completions(args) => completions::run(args),
+            Self::Function(args) => function::run(args).await,
         }
     }
 }
