@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use placeholder::Placeholder;
+pub(crate) use placeholder::variables;
 
 /// A policy document: a mapping, or the same as a JSON string.
 ///

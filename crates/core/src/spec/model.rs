@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GcpBinding, Group, LakeGrant};
+use super::{GcpBinding, Group, LakeGrant, is_default};
 use crate::policy::Document;
 use crate::probe::Consumer;
 
@@ -20,29 +20,32 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 pub struct Spec {
     pub name: String,
     /// Put on every resource that takes tags.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tags: Tags,
     /// A run in any other account is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub account: Option<String>,
     /// A run in any other region is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
     /// The longest wait for one resource; 15 minutes by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Timeout>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub drift: DriftAction,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub policies: BTreeMap<String, Policy>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub roles: BTreeMap<String, Role>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub attachments: BTreeMap<String, Attachment>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub keys: BTreeMap<String, Key>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub groups: BTreeMap<String, Group>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub lake_formation: BTreeMap<String, LakeGrant>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub gcp_iam: BTreeMap<String, GcpBinding>,
 }
 
@@ -61,10 +64,13 @@ pub enum DriftAction {
 pub struct Timeout(pub Duration);
 
 impl TryFrom<String> for Timeout {
-    type Error = humantime::DurationError;
+    type Error = String;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        humantime::parse_duration(&text).map(Self)
+        humantime::parse_duration(&text).map(Self).map_err(|error| match text.parse::<u32>() {
+            Ok(number) => format!("a duration needs a unit, as in `{number}s` or `{number}m`"),
+            Err(_) => format!("not a duration such as `90s`, `15m` or `1h 30m`: {error}"),
+        })
     }
 }
 
@@ -79,17 +85,22 @@ impl From<Timeout> for String {
 #[serde(deny_unknown_fields)]
 pub struct Policy {
     pub document: Document,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tags: Tags,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Timeout>,
     /// Take over a policy of this name that is already there.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
     /// Keep it at destroy; by default, only if it was adopted.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub retain: Option<bool>,
     /// The id that it had before a rename.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<String>,
 }
 
@@ -98,39 +109,50 @@ pub struct Policy {
 #[serde(deny_unknown_fields)]
 pub struct Role {
     /// The service that the role is linked to, such as `autoscaling.amazonaws.com`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub service_linked: Option<String>,
     /// Without one, the account's default service-linked role is meant.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub suffix: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_session_duration: Option<Timeout>,
     /// Who may assume it: services, ARNs, account ids or this stack's role ids.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub trust: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub trust_policy: Option<Document>,
     /// Policy ids or ARNs.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub managed_policies: Vec<String>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub inline_policies: BTreeMap<String, Document>,
     /// A policy id or ARN.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub permissions_boundary: Option<String>,
     /// Also make an instance profile of the same name that holds the role.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub instance_profile: bool,
     /// Consumers outside this stack that must accept the role too.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub ready_for: Vec<Consumer>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tags: Tags,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Timeout>,
     /// Take over a role of this name that is already there.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
     /// Keep it at destroy; by default, only if it was adopted.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub retain: Option<bool>,
     /// The id that it had before a rename.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<String>,
 }
 
@@ -142,10 +164,13 @@ pub struct Attachment {
     pub role: String,
     /// A policy id or ARN.
     pub policy: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Timeout>,
     /// Leave it attached at destroy.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub retain: Option<bool>,
     /// The id that it had before a rename.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<String>,
 }
 
@@ -153,28 +178,36 @@ pub struct Attachment {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Key {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub alias: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
     /// Role ids or principal ARNs that may use the key.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub users: Vec<String>,
     /// Role ids or principal ARNs that may administer it, beside the account.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub admins: Vec<String>,
     /// A whole key policy, in place of `users` and `admins`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub policy: Option<Document>,
     /// Yearly rotation; on by default, but left as it is on an adopted key.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub rotation: Option<bool>,
     /// Days from destroy to the key's deletion, 7 to 30; 30 by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_window_days: Option<u32>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tags: Tags,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Timeout>,
     /// Take over the key that already has this alias.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
     /// Keep it at destroy; by default, only if it was adopted.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub retain: Option<bool>,
     /// The id that it had before a rename.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<String>,
 }
