@@ -143,6 +143,14 @@ impl Stop {
         matches!(self, Self::NotYet(NotYet { class: Some(Class::UnknownOutcome), .. }))
     }
 
+    /// For a fault that came before the write in question was sent, whose outcome is therefore not in doubt.
+    pub fn before_sending(self) -> Self {
+        match self {
+            Self::NotYet(not_yet) => Self::NotYet(NotYet { class: None, ..not_yet }),
+            failed => failed,
+        }
+    }
+
     /// For a caller that cannot wait any longer.
     pub fn into_failure(self) -> Failure {
         match self {

@@ -15,4 +15,7 @@ pub mod policy;
 pub mod polling;
 pub mod probe;
 pub mod report;
+mod resources;
 pub mod spec;
+
+pub use resources::{STACK_TAG, TOKEN_TAG};

@@ -1,6 +1,14 @@
 //! Runs, plans and reports on stacks.
 
 mod api;
+pub(crate) mod board;
+mod driver;
+mod inspecting;
+mod pinning;
+mod running;
+mod session;
+mod stages;
+mod survey;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,13 +16,16 @@ use std::time::Duration;
 pub use api::*;
 
 use crate::clock::Clock;
-use crate::cloud::Cloud;
-use crate::errors::CloudError;
-use crate::failure::Failure;
+use crate::cloud::{Cloud, Identity};
+use crate::failure::{Failure, Kind, Stop};
 use crate::guardrails::Guardrails;
-use crate::ledger::Store;
-use crate::report::Report;
+use crate::ledger::{ItemKey, Ledger, Store};
+use crate::polling::poll_delay;
+use crate::report::{Report, Status};
 use crate::spec::Spec;
+
+/// How long a call that belongs to no resource, and so has no timeout of its own, is repeated.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub type ProgressFn = Arc<dyn Fn(&Report) + Send + Sync>;
 
@@ -28,66 +39,66 @@ pub struct Engine {
     pub on_progress: Option<ProgressFn>,
 }
 
-#[allow(unused_variables)]
 impl Engine {
     pub fn new(cloud: Cloud, store: Arc<dyn Store>) -> Self {
         Self { cloud, store, clock: Clock::System, guardrails: Guardrails::default(), on_progress: None }
     }
 
-    /// A run id that sorts by time, and is fit for an execution's name.
-    pub fn new_run_id(&self) -> String {
-        todo!()
+    fn ledger(&self) -> Ledger {
+        Ledger { store: self.store.clone(), clock: self.clock }
     }
 
-    /// Records a run. The same request again changes nothing; another under the same id is `RunExists`.
-    /// A destroy or repair of a stack that the ledger does not know is `UnknownStack`.
-    pub async fn submit(&self, request: &Request) -> Result<(), Failure> {
-        todo!()
+    /// The stack's summary, provided that the stack lives where this process runs.
+    async fn summary_here(&self, stack: &str) -> Result<Option<StackSummary>, Stop> {
+        let summary: Option<StackSummary> = self.ledger().value(&ItemKey::summary(stack)).await?;
+        if let Some(summary) = summary.as_ref().filter(|summary| summary.status != Status::Destroyed) {
+            let subject = format!("stack {stack} lives in");
+            refuse_other_place(&subject, Some(&summary.account), Some(&summary.region), &self.cloud.identity)?;
+        }
+        Ok(summary)
     }
+}
 
-    /// Advances one step, polling in process for about `budget`, and less once polls are seconds apart.
-    /// Any step may be run again at any time. `Err` is a passing fault of the ledger: call again.
-    pub async fn step(&self, id: &RunRef, step: Step, budget: Duration) -> Result<Outcome, CloudError> {
-        todo!()
+fn refuse_elsewhere(spec: &Spec, identity: &Identity) -> Result<(), Failure> {
+    refuse_other_place("the spec is for", spec.account.as_ref(), spec.region.as_ref(), identity)
+}
+
+fn refuse_other_place(
+    subject: &str,
+    account: Option<&String>,
+    region: Option<&String>,
+    here: &Identity,
+) -> Result<(), Failure> {
+    if let Some(account) = account.filter(|account| **account != here.account) {
+        let message = format!("{subject} account {account}, and these credentials are for {}", here.account);
+        return Err(Failure::new(Kind::WrongAccount, message));
     }
-
-    /// Ends a run and frees its stack. `failure` is one that no step reported: a crash, or an aborted execution.
-    /// A run that has ended keeps its result.
-    pub async fn finish(&self, id: &RunRef, failure: Option<Failure>) -> Result<Report, Failure> {
-        todo!()
+    if let Some(region) = region.filter(|region| **region != here.region) {
+        let message = format!("{subject} {region}, and this is {}; set AWS_REGION={region}", here.region);
+        return Err(Failure::new(Kind::WrongRegion, message));
     }
+    Ok(())
+}
 
-    /// `--direct`: submits, runs every step and finishes, in this process.
-    pub async fn run(&self, request: &Request) -> Report {
-        todo!()
-    }
+fn unknown_stack(stack: &str) -> Failure {
+    Failure::new(Kind::UnknownStack, format!("the ledger has no stack named {stack}"))
+}
 
-    /// What an apply would change. It writes nothing. What an apply would refuse is in the report's `error`,
-    /// except a destructive change, which is only marked.
-    pub async fn plan(&self, spec: &Spec) -> Report {
-        todo!()
-    }
+fn died() -> Failure {
+    Failure::new(Kind::Aborted, "the run stopped without finishing; the next one goes on from where it got to")
+}
 
-    /// The last run, with each resource's `change` and `fields` showing drift. It writes nothing.
-    pub async fn status(&self, stack: &str) -> Result<Report, Failure> {
-        todo!()
-    }
-
-    /// A run, finished or not, from the ledger alone.
-    pub async fn report(&self, id: &RunRef) -> Result<Report, Failure> {
-        todo!()
-    }
-
-    pub async fn stack(&self, name: &str) -> Result<Option<StackSummary>, Failure> {
-        todo!()
-    }
-
-    /// Up to `limit` stacks in order of name, destroyed ones included, starting after `after`.
-    pub async fn stacks(&self, after: Option<&str>, limit: usize) -> Result<Vec<StackSummary>, Failure> {
-        todo!()
-    }
-
-    pub async fn holder(&self, stack: &str) -> Result<Option<Holder>, Failure> {
-        todo!()
+async fn until_answered<T, F: Future<Output = Result<T, Stop>>>(attempt: impl Fn() -> F) -> Result<T, Failure> {
+    let mut first_failure = None;
+    loop {
+        let stop = match attempt().await {
+            Ok(answer) => return Ok(answer),
+            Err(stop) => stop,
+        };
+        let waited = first_failure.get_or_insert_with(tokio::time::Instant::now).elapsed();
+        if waited >= PATIENCE || matches!(stop, Stop::Failed(_)) {
+            return Err(stop.into_failure());
+        }
+        tokio::time::sleep(poll_delay(waited)).await;
     }
 }

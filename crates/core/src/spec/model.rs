@@ -74,6 +74,12 @@ impl TryFrom<String> for Timeout {
     }
 }
 
+impl Timeout {
+    pub fn seconds(self) -> u32 {
+        self.0.as_secs().try_into().unwrap_or(u32::MAX)
+    }
+}
+
 impl From<Timeout> for String {
     fn from(timeout: Timeout) -> Self {
         humantime::format_duration(timeout.0).to_string()

@@ -1,0 +1,129 @@
+//! What can be asked about a stack without changing anything.
+
+use super::board::Board;
+use super::driver::{Budget, Halt};
+use super::pinning::pin;
+use super::survey::{Fields, Work};
+use super::{Engine, Holder, RunKind, RunRef, StackSummary, unknown_stack, until_answered};
+use crate::failure::{Failure, Kind};
+use crate::ledger::{Generation, ItemKey, Run};
+use crate::report::{Change, Report, ResourceReport, Status};
+use crate::resources::Scope;
+use crate::spec::Spec;
+
+impl Engine {
+    /// What an apply would change. It writes nothing. What an apply would refuse is in the report's `error`,
+    /// except a destructive change, which is only marked.
+    pub async fn plan(&self, spec: &Spec) -> Report {
+        let scope = async {
+            super::refuse_elsewhere(spec, &self.cloud.identity)?;
+            until_answered(|| self.summary_here(&spec.name)).await?;
+            let scope = self.onlooker(&spec.name, RunKind::Apply).await?;
+            let generation = until_answered(|| pin(&scope, &self.guardrails, spec)).await?;
+            self.guardrails.check(&generation.spec, &self.cloud.identity)?;
+            Ok((Work::of(&scope, &generation)?, scope))
+        };
+        let (work, scope) = match scope.await {
+            Ok(found) => found,
+            Err(failure) => return Report::failed(&spec.name, failure),
+        };
+        let fields = Fields::default();
+        let surveyed = async {
+            work.assess(&scope, Budget::UNLIMITED, &fields).await?;
+            work.check(&scope, Budget::UNLIMITED).await
+        };
+        let mut report = match surveyed.await {
+            Err(Halt::Failed(failure)) => Report::failed(&spec.name, failure),
+            _ => Report::new(&spec.name, Status::Planned),
+        };
+        report.resources = findings(&scope, fields);
+        if let Some(failure) = &report.error
+            && let Some(resource) = failure.resource.as_ref().and_then(|address| report.resources.get_mut(address))
+        {
+            resource.status = Status::of(failure);
+        }
+        report
+    }
+
+    /// The last run, with each resource's `change` and `fields` showing drift. It writes nothing.
+    pub async fn status(&self, stack: &str) -> Result<Report, Failure> {
+        let summary = until_answered(|| self.summary_here(stack)).await?.ok_or_else(|| unknown_stack(stack))?;
+        let mut report = match self.report(&RunRef { stack: stack.into(), run: summary.run.clone() }).await {
+            // The run's record has expired.
+            Err(failure) if failure.kind == Kind::UnknownRun => {
+                Report { run: Some(summary.run), ..Report::new(stack, summary.status) }
+            }
+            report => report?,
+        };
+        if report.status == Status::Running {
+            return Ok(report);
+        }
+        let (ledger, key) = (self.ledger(), ItemKey::applied(stack));
+        let Some(applied) = until_answered(|| ledger.value::<Generation>(&key)).await? else { return Ok(report) };
+        let (scope, fields) = (self.onlooker(stack, RunKind::Repair).await?, Fields::default());
+        if let Err(Halt::Failed(failure)) = Work::of(&scope, &applied)?.assess(&scope, Budget::UNLIMITED, &fields).await
+        {
+            return Err(failure);
+        }
+        report
+            .resources
+            .values_mut()
+            .for_each(|resource| (resource.change, resource.destructive) = (Change::None, false));
+        for (address, found) in findings(&scope, fields) {
+            let resource = report
+                .resources
+                .entry(address)
+                .or_insert_with(|| ResourceReport { status: Status::Ready, ..found.clone() });
+            (resource.change, resource.fields, resource.notes) = (found.change, found.fields, found.notes);
+        }
+        report.drifted = Some(report.has_changes());
+        Ok(report)
+    }
+
+    /// A run, finished or not, from the ledger alone.
+    pub async fn report(&self, id: &RunRef) -> Result<Report, Failure> {
+        let mut run = until_answered(|| self.load_run(id)).await?.value;
+        if run.began
+            && run.ended_at.is_none()
+            && self.holder(&id.stack).await?.is_some_and(|holder| holder.run == id.run && holder.lapsed)
+        {
+            (run.error, run.ended_at) = (run.error.or(Some(super::died())), Some(self.clock.now()));
+        }
+        Ok(run.report(id, self.clock))
+    }
+
+    pub async fn stack(&self, name: &str) -> Result<Option<StackSummary>, Failure> {
+        let (ledger, key) = (self.ledger(), ItemKey::summary(name));
+        until_answered(|| ledger.value(&key)).await
+    }
+
+    /// Up to `limit` stacks in order of name, destroyed ones included, starting after `after`.
+    pub async fn stacks(&self, after: Option<&str>, limit: usize) -> Result<Vec<StackSummary>, Failure> {
+        let ledger = self.ledger();
+        until_answered(|| ledger.summaries(after, limit)).await
+    }
+
+    pub async fn holder(&self, stack: &str) -> Result<Option<Holder>, Failure> {
+        let ledger = self.ledger();
+        until_answered(|| ledger.holder(stack)).await
+    }
+
+    /// A scope with no run and no hold, and so no way to write.
+    async fn onlooker(&self, stack: &str, kind: RunKind) -> Result<Scope, Failure> {
+        let ledger = self.ledger();
+        let records = until_answered(|| ledger.records(stack)).await?;
+        let board = Board::new(Run::new(kind, self.clock.now()), self.clock);
+        Ok(Scope::new(self.cloud.clone(), ledger, RunRef::none(stack), board, records))
+    }
+}
+
+fn findings(scope: &Scope, fields: Fields) -> std::collections::BTreeMap<String, ResourceReport> {
+    let mut fields = fields.into_inner().expect("no panic under the lock");
+    let mut resources = scope.board.read().resources(scope.clock.now());
+    for (address, resource) in &mut resources {
+        (resource.status, resource.waiting_for, resource.last_answer) = (Status::Planned, None, None);
+        resource.fields = fields.remove(address).unwrap_or_default();
+        resource.fields.sort_by(|a, b| a.field.cmp(&b.field));
+    }
+    resources
+}

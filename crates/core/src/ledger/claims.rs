@@ -1,0 +1,135 @@
+//! Claims on what several stacks, and outsiders, may want at once.
+//!
+//! A stack joins before it relies on the subject and leaves when it is done. The subject is removed only by the
+//! last to leave, and only if a stack made it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Expect, Hold, ItemKey, Ledger, STALE_HORIZON, Write};
+use crate::clock::{Clock, Millis};
+use crate::engine::RunRef;
+use crate::failure::Stop;
+use crate::polling::backoff;
+
+const TRIES: u32 = 8;
+const UNCLAIMED_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Claim {
+    pub holders: BTreeSet<String>,
+    /// The stacks that found it missing and asked for it. While there is none, it was there before.
+    pub makers: BTreeSet<String>,
+    /// The unique id of what was made, where it has one.
+    pub made_id: Option<String>,
+    /// The run that is removing it. Nobody joins until that run is done or dead.
+    pub detaching: Option<RunRef>,
+    pub detached_at: Option<Millis>,
+}
+
+impl Claim {
+    /// Whether a read that shows the subject may be a stale one.
+    pub fn recently_detached(&self, clock: Clock) -> bool {
+        self.detaching.is_some() || self.detached_at.is_some_and(|at| clock.since(at) < STALE_HORIZON)
+    }
+
+    /// Whether the subject would be removed if `stack` left now.
+    pub fn ends_with(&self, stack: &str) -> bool {
+        !self.makers.is_empty() && self.holders.iter().all(|holder| holder == stack)
+    }
+
+    /// Why the subject outlasts `stack`'s leaving.
+    pub fn why_kept(&self, stack: &str) -> String {
+        match self.holders.iter().find(|holder| *holder != stack) {
+            Some(other) => format!("stack {other} needs it too"),
+            None => "it was there before".into(),
+        }
+    }
+}
+
+pub async fn read(ledger: &Ledger, subject: &str) -> Result<Claim, Stop> {
+    Ok(ledger.value(&ItemKey::claim(subject)).await?.unwrap_or_default())
+}
+
+/// Claims the subject, and with `making` records the intent to make it. Gives the claim as it was before.
+pub async fn join(hold: &Hold, subject: &str, making: bool) -> Result<Claim, Stop> {
+    let (stack, now) = (&hold.id.stack, hold.ledger.clock.now());
+    edit(hold, subject, |claim| {
+        // The remover died, perhaps with its work done.
+        if claim.detaching.take().is_some() {
+            claim.detached_at = Some(now);
+        }
+        claim.holders.insert(stack.clone());
+        if making {
+            claim.makers.insert(stack.clone());
+        }
+    })
+    .await
+}
+
+/// Takes back the intent to make the subject, after the cloud has plainly refused.
+pub async fn withdraw(hold: &Hold, subject: &str) -> Result<(), Stop> {
+    edit(hold, subject, |claim| claim.makers.retain(|maker| *maker != hold.id.stack)).await.map(drop)
+}
+
+pub async fn made(hold: &Hold, subject: &str, id: Option<String>) -> Result<(), Stop> {
+    edit(hold, subject, |claim| claim.made_id.clone_from(&id)).await.map(drop)
+}
+
+/// Gives the claim as it was before. If that [`Claim::ends_with`] this stack, the caller must remove the subject
+/// and then call [`detached`].
+pub async fn leave(hold: &Hold, subject: &str) -> Result<Claim, Stop> {
+    edit(hold, subject, |claim| {
+        claim.detaching = claim.ends_with(&hold.id.stack).then(|| hold.id.clone());
+        claim.holders.remove(&hold.id.stack);
+    })
+    .await
+}
+
+/// Leaves the subject in place for good: from now on it counts as having been there before.
+pub async fn abandon(hold: &Hold, subject: &str) -> Result<(), Stop> {
+    edit(hold, subject, |claim| {
+        claim.holders.remove(&hold.id.stack);
+        claim.makers.clear();
+        claim.detaching = None;
+    })
+    .await
+    .map(drop)
+}
+
+pub async fn detached(hold: &Hold, subject: &str) -> Result<(), Stop> {
+    let now = hold.ledger.clock.now();
+    edit(hold, subject, |claim| {
+        if claim.detaching.as_ref() == Some(&hold.id) {
+            *claim = Claim { detached_at: Some(now), ..Claim::default() };
+        }
+    })
+    .await
+    .map(drop)
+}
+
+/// `change` may be applied to its own result, after a lost reply.
+async fn edit(hold: &Hold, subject: &str, change: impl Fn(&mut Claim)) -> Result<Claim, Stop> {
+    let (ledger, key) = (&hold.ledger, ItemKey::claim(subject));
+    for failures in 0..TRIES {
+        let found = ledger.get::<Claim>(&key).await?;
+        let expect = found.as_ref().map_or(Expect::Absent, |found| Expect::Version(found.version));
+        let before = found.map(|found| found.value).unwrap_or_default();
+        if let Some(remover) = before.detaching.as_ref().filter(|remover| remover.stack != hold.id.stack)
+            && ledger.holder(&remover.stack).await?.is_some_and(|holder| holder.run == remover.run && !holder.lapsed)
+        {
+            return Err(Stop::waiting_for(format!("stack {} to finish removing it", remover.stack)));
+        }
+        let mut claim = before.clone();
+        change(&mut claim);
+        let lifetime = (claim.holders.is_empty() && claim.makers.is_empty()).then_some(UNCLAIMED_LIFETIME);
+        if claim == before || hold.write(Write::Put(ledger.item(key.clone(), &claim, lifetime), expect)).await? {
+            return Ok(before);
+        }
+        tokio::time::sleep(backoff(failures)).await;
+    }
+    Err(Stop::waiting_for("other stacks to finish claiming it"))
+}

@@ -1,0 +1,172 @@
+//! One run at a time holds a stack, and every write that it makes is conditional on still holding it.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+use super::{Commit, Expect, Item, ItemKey, Ledger, MAX_WRITES, Versioned, Write};
+use crate::clock::Millis;
+use crate::engine::{Holder, RunRef};
+use crate::failure::{Kind, Stop};
+
+/// A `--direct` run renews its hold as long as it lives.
+const DIRECT_LEASE: Duration = Duration::from_secs(12);
+/// An execution cannot renew during a Wait or between a Task's retries.
+const EXECUTION_LEASE: Duration = Duration::from_secs(15 * 60);
+const RENEW_AFTER: Duration = Duration::from_secs(3);
+const MAX_BATCH_BYTES: usize = 3_000_000;
+
+/// The item's version is the epoch: a renewal keeps it, and every taking changes it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct HoldState {
+    run: Option<String>,
+    execution: Option<String>,
+    lapses_at: Millis,
+}
+
+impl Ledger {
+    pub async fn hold(&self, stack: &str) -> Result<Option<Versioned<HoldState>>, Stop> {
+        self.get(&ItemKey::hold(stack)).await
+    }
+
+    pub fn holder_in(&self, hold: Option<&Versioned<HoldState>>) -> Option<Holder> {
+        let HoldState { run, execution, lapses_at } = hold?.value.clone();
+        Some(Holder { run: run?, execution, lapsed: lapses_at <= self.clock.now() })
+    }
+
+    pub async fn holder(&self, stack: &str) -> Result<Option<Holder>, Stop> {
+        Ok(self.holder_in(self.hold(stack).await?.as_ref()))
+    }
+}
+
+type Queued = (Write, oneshot::Sender<Result<bool, Stop>>);
+
+pub struct Hold {
+    pub ledger: Ledger,
+    pub id: RunRef,
+    execution: Option<String>,
+    epoch: u64,
+    renewed_at: AtomicU64,
+    queue: Mutex<VecDeque<Queued>>,
+    /// Transactions that share the hold's item would cancel each other, so they go one at a time, in batches.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Hold {
+    /// Takes the stack under a new epoch, together with `also`, unless the hold has changed since `seen`.
+    /// Each invocation takes it anew, so of a stage delivered twice only one copy can write.
+    pub async fn take(
+        ledger: &Ledger,
+        id: &RunRef,
+        execution: Option<String>,
+        seen: Option<&Versioned<HoldState>>,
+        also: Option<Write>,
+    ) -> Result<Option<Self>, Stop> {
+        let hold = Self {
+            ledger: ledger.clone(),
+            id: id.clone(),
+            execution,
+            epoch: fastrand::u64(1..1 << 53),
+            renewed_at: ledger.clock.now().into(),
+            queue: Mutex::default(),
+            turn: tokio::sync::Mutex::default(),
+        };
+        let expect = seen.map_or(Expect::Absent, |seen| Expect::Version(seen.version));
+        let writes: Vec<_> = [Write::Put(hold.renewed(), expect)].into_iter().chain(also).collect();
+        Ok((ledger.commit(&writes).await? == Commit::Done).then_some(hold))
+    }
+
+    /// Makes one write, in a batch with whatever else is waiting. `false` if its own condition failed.
+    pub async fn write(&self, write: Write) -> Result<bool, Stop> {
+        let (sender, mut answer) = oneshot::channel();
+        self.queue.lock().expect("no panic under the lock").push_back((write, sender));
+        loop {
+            tokio::select! {
+                biased;
+                answer = &mut answer => return answer.unwrap_or_else(|_| Err(Stop::waiting_for("the ledger"))),
+                _turn = self.turn.lock() => self.flush().await,
+            }
+        }
+    }
+
+    pub async fn put(&self, key: ItemKey, value: &impl Serialize, lifetime: Option<Duration>) -> Result<(), Stop> {
+        self.write(Write::Put(self.ledger.item(key, value, lifetime), Expect::Anything)).await.map(drop)
+    }
+
+    /// Renews the hold unless that was just done, and so proves that it is still held.
+    pub async fn keep(&self) -> Result<(), Stop> {
+        let is_fresh = || self.ledger.clock.since(self.renewed_at.load(Relaxed)) < RENEW_AFTER;
+        if !is_fresh() {
+            let _turn = self.turn.lock().await;
+            if !is_fresh() {
+                self.commit(Vec::new()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Frees the stack, together with `writes`. `false` if it was no longer held.
+    pub async fn release(self, mut writes: Vec<Write>) -> Result<bool, Stop> {
+        let free = self.ledger.item(ItemKey::hold(&self.id.stack), &HoldState::default(), None);
+        writes.push(Write::Put(free, Expect::Version(self.epoch)));
+        Ok(self.ledger.commit(&writes).await? == Commit::Done)
+    }
+
+    fn renewed(&self) -> Item {
+        let lease = if self.execution.is_some() { EXECUTION_LEASE } else { DIRECT_LEASE };
+        let state = HoldState {
+            run: Some(self.id.run.clone()),
+            execution: self.execution.clone(),
+            lapses_at: self.ledger.after(lease),
+        };
+        Item { version: self.epoch, ..self.ledger.item(ItemKey::hold(&self.id.stack), &state, None) }
+    }
+
+    /// The index of the write that was refused, if one was.
+    async fn commit(&self, mut writes: Vec<Write>) -> Result<Option<usize>, Stop> {
+        let started = self.ledger.clock.now();
+        writes.insert(0, Write::Put(self.renewed(), Expect::Version(self.epoch)));
+        match self.ledger.commit(&writes).await? {
+            Commit::Done => {
+                self.renewed_at.store(started, Relaxed);
+                Ok(None)
+            }
+            Commit::Refused(0) => Err(hold_lost()),
+            Commit::Refused(index) => Ok(Some(index - 1)),
+        }
+    }
+
+    async fn flush(&self) {
+        let mut batch = self.next_batch();
+        while !batch.is_empty() {
+            // An answer that nobody waits for any more is of no use to anyone.
+            match self.commit(batch.iter().map(|(write, _)| write.clone()).collect()).await {
+                Ok(Some(refused)) => drop(batch.remove(refused).1.send(Ok(false))),
+                all => batch.drain(..).for_each(|(_, answer)| drop(answer.send(all.clone().map(|_| true)))),
+            }
+        }
+    }
+
+    fn next_batch(&self) -> Vec<Queued> {
+        let mut queue = self.queue.lock().expect("no panic under the lock");
+        let (mut keys, mut bytes) = (BTreeSet::new(), 0);
+        let fitting = queue.iter().take(MAX_WRITES - 1).take_while(|(write, _)| {
+            let (key, size) = match write {
+                Write::Put(item, _) => (&item.key, item.body.len()),
+                Write::Delete(key) | Write::Check(key, _) => (key, 0),
+            };
+            bytes += size;
+            (keys.is_empty() || bytes <= MAX_BATCH_BYTES) && keys.insert(key)
+        });
+        let count = fitting.count();
+        queue.drain(..count).collect()
+    }
+}
+
+pub fn hold_lost() -> Stop {
+    Stop::fail(Kind::HoldLost, "this run stalled, and another has taken the stack over; run it again")
+}

@@ -1,0 +1,128 @@
+//! Where each thing lies in the table, and in what format.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Commit, Item, ItemKey, Record, Store, Write};
+use crate::clock::{Clock, Millis, millis};
+use crate::engine::RunRef;
+use crate::failure::{Failure, Kind, Stop};
+use crate::polling::patiently;
+
+/// The format that this release writes. Raise it when an older release could no longer safely rewrite an item.
+pub const FORMAT: u32 = 1;
+
+const STACKS: &str = "stacks";
+const RECORD: &str = "resource#";
+
+impl ItemKey {
+    fn in_stack(stack: &str, sort: String) -> Self {
+        Self { partition: format!("stack#{stack}"), sort }
+    }
+
+    /// All summaries share a partition, so that listing stacks is a query.
+    pub fn summary(stack: &str) -> Self {
+        Self { partition: STACKS.into(), sort: stack.into() }
+    }
+
+    pub fn hold(stack: &str) -> Self {
+        Self::in_stack(stack, "hold".into())
+    }
+
+    /// The generation of the last successful apply.
+    pub fn applied(stack: &str) -> Self {
+        Self::in_stack(stack, "applied".into())
+    }
+
+    pub fn run(id: &RunRef) -> Self {
+        Self::in_stack(&id.stack, format!("run#{}", id.run))
+    }
+
+    /// The generation that a run works toward.
+    pub fn target(id: &RunRef) -> Self {
+        Self::in_stack(&id.stack, format!("target#{}", id.run))
+    }
+
+    pub fn record(stack: &str, slot: &str) -> Self {
+        Self::in_stack(stack, format!("{RECORD}{slot}"))
+    }
+
+    pub fn claim(subject: &str) -> Self {
+        Self { partition: format!("claim#{subject}"), sort: "claim".into() }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Versioned<T> {
+    pub value: T,
+    pub version: u64,
+}
+
+/// Typed reads and patient commits on a [`Store`].
+#[derive(Clone)]
+pub struct Ledger {
+    pub store: Arc<dyn Store>,
+    pub clock: Clock,
+}
+
+impl Ledger {
+    pub async fn get<T: DeserializeOwned>(&self, key: &ItemKey) -> Result<Option<Versioned<T>>, Stop> {
+        Ok(patiently(|| self.store.get(key)).await?.map(|item| decode(&item)).transpose()?)
+    }
+
+    pub async fn value<T: DeserializeOwned>(&self, key: &ItemKey) -> Result<Option<T>, Stop> {
+        Ok(self.get(key).await?.map(|found| found.value))
+    }
+
+    pub async fn records(&self, stack: &str) -> Result<Vec<Record>, Stop> {
+        self.values(&ItemKey::record(stack, ""), None, None).await
+    }
+
+    pub async fn summaries<T: DeserializeOwned>(&self, after: Option<&str>, limit: usize) -> Result<Vec<T>, Stop> {
+        self.values(&ItemKey::summary(""), after, Some(limit)).await
+    }
+
+    async fn values<T: DeserializeOwned>(
+        &self,
+        prefix: &ItemKey,
+        after: Option<&str>,
+        limit: Option<usize>,
+    ) -> Result<Vec<T>, Stop> {
+        let items = patiently(|| self.store.list(&prefix.partition, &prefix.sort, after, limit)).await?;
+        Ok(items.iter().map(|item| decode(item).map(|found| found.value)).collect::<Result<_, _>>()?)
+    }
+
+    /// A repeat after a lost reply may be refused because the first went through, so callers read again.
+    pub async fn commit(&self, writes: &[Write]) -> Result<Commit, Stop> {
+        Ok(patiently(|| self.store.commit(writes)).await?)
+    }
+
+    /// An item under a new version. Versions are random, so one that was deleted and made again never matches.
+    pub fn item(&self, key: ItemKey, value: &impl Serialize, lifetime: Option<Duration>) -> Item {
+        Item {
+            key,
+            format: FORMAT,
+            version: fastrand::u64(1..1 << 53),
+            body: serde_json::to_string(value).expect("ledger values have string keys"),
+            expires_at: lifetime.map(|lifetime| self.after(lifetime)),
+        }
+    }
+
+    pub fn after(&self, duration: Duration) -> Millis {
+        self.clock.now() + millis(duration)
+    }
+}
+
+fn decode<T: DeserializeOwned>(item: &Item) -> Result<Versioned<T>, Failure> {
+    let ItemKey { partition, sort } = &item.key;
+    let refuse = |why: String| Failure::new(Kind::LedgerFormat, format!("the ledger item {partition} {sort} {why}"));
+    if item.format > FORMAT {
+        return Err(refuse(format!("has format {}, and this release knows {FORMAT}; upgrade iamready", item.format)));
+    }
+    let value = serde_json::from_str(&item.body)
+        .map_err(|error| refuse(format!("cannot be read ({error}); restore it from a backup of the table")))?;
+    Ok(Versioned { value, version: item.version })
+}

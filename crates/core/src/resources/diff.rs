@@ -1,0 +1,111 @@
+//! The pure comparison of spec, ledger and cloud that plan, apply and drift share.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::ledger::{EXISTS, Record};
+use crate::report::FieldChange;
+use crate::spec::Tags;
+
+/// One setting, and the action that sets it. Fields with equal actions share one call.
+#[derive(Debug, Clone)]
+pub struct Field<A> {
+    pub name: String,
+    pub from: Value,
+    pub to: Value,
+    pub agrees: bool,
+    /// When it differs from the ledger's, the field is written whatever the read shows, as that may be stale.
+    pub fingerprint: String,
+    pub action: Option<A>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Diff<A> {
+    pub exists: bool,
+    pub wanted: Vec<Field<A>>,
+    /// What this stack once set and the spec has dropped.
+    pub surplus: Vec<Field<A>>,
+    /// While the resource is missing, what sets every field that names no later action.
+    create: Option<A>,
+}
+
+pub fn fingerprint(value: &impl Serialize) -> String {
+    hex::encode(&Sha256::digest(json!(value).to_string())[..12])
+}
+
+impl<A> Field<A> {
+    fn new(name: &str, from: Value, to: Value, action: Option<A>) -> Self {
+        Self { name: name.into(), agrees: from == to, fingerprint: fingerprint(&to), from, to, action }
+    }
+
+    /// Has the field written again whenever `salt` changes.
+    pub fn salted(&mut self, salt: &impl Serialize) {
+        self.fingerprint = fingerprint(&(&self.to, salt));
+    }
+
+    /// Whether the ledger says that this very value was written.
+    pub fn is_recorded(&self, record: &Record) -> bool {
+        record.fields.get(&self.name).is_some_and(|written| written.fingerprint.as_ref() == Some(&self.fingerprint))
+    }
+
+    pub fn shown(&self) -> FieldChange {
+        FieldChange { field: self.name.clone(), from: self.from.clone(), to: self.to.clone() }
+    }
+}
+
+impl<A: Clone> Diff<A> {
+    /// Starts the diff of a resource that `create` makes if it does not exist.
+    pub fn new(exists: bool, create: A) -> Self {
+        let create = (!exists).then_some(create);
+        let existence = Field::new(EXISTS, exists.into(), true.into(), create.clone());
+        Self { exists, wanted: vec![existence], surplus: Vec::new(), create }
+    }
+
+    /// A setting that the create call sets too.
+    pub fn want(&mut self, name: &str, from: impl Serialize, to: impl Serialize, update: A) -> &mut Field<A> {
+        let action = self.create.clone().unwrap_or(update);
+        self.then(name, from, to, Some(action))
+    }
+
+    /// A setting that always takes a call of its own.
+    pub fn then(&mut self, name: &str, from: impl Serialize, to: impl Serialize, action: Option<A>) -> &mut Field<A> {
+        self.wanted.push_mut(Field::new(name, json!(from), json!(to), action))
+    }
+
+    pub fn unwant(&mut self, name: &str, from: impl Serialize, unset: A) {
+        self.surplus.push(Field::new(name, json!(from), Value::Null, Some(unset)));
+    }
+
+    /// A setting that is left alone unless the spec names it, or once did. `from` is `None` for the cloud's default.
+    pub fn optional<T: Serialize>(&mut self, record: &Record, name: &str, from: Option<T>, to: Option<T>, act: [A; 2]) {
+        let [set, unset] = act;
+        match to {
+            Some(to) => _ = self.want(name, from, to, set),
+            None if record.fields.contains_key(name) => self.unwant(name, from, unset),
+            None => {}
+        }
+    }
+
+    /// The wanted tags, and those that the stack set and has dropped. Anyone else's are not looked at.
+    pub fn tags(&mut self, record: &Record, seen: &Tags, wanted: &Tags, tag: A, untag: impl Fn(Vec<String>) -> A) {
+        for (key, value) in wanted {
+            self.want(&format!("tags.{key}"), seen.get(key), value, tag.clone());
+        }
+        let dropped: Vec<String> =
+            recorded(record, "tags.").filter(|key| !wanted.contains_key(*key)).map(String::from).collect();
+        for key in &dropped {
+            self.unwant(&format!("tags.{key}"), seen.get(key), untag(dropped.clone()));
+        }
+    }
+
+    /// The fields that the ledger says are in place and the cloud does not show.
+    pub fn drifted(&self, record: &Record) -> usize {
+        self.wanted.iter().filter(|field| !field.agrees && field.is_recorded(record)).count()
+    }
+}
+
+/// The rest of the names of the record's fields that start with `prefix`.
+pub fn recorded<'a>(record: &'a Record, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+    record.fields.keys().filter_map(move |name| name.strip_prefix(prefix))
+}

@@ -1,0 +1,110 @@
+//! The instance profile of one of the stack's roles.
+
+use async_trait::async_trait;
+
+use super::converge::Resource;
+use super::diff::Diff;
+use super::job::{made, removed, removed_if};
+use super::ownership::{Found, Owned, admit, find, recognise};
+use super::removal::await_gone;
+use super::{Job, Scope};
+use crate::arn::Arn;
+use crate::cloud::{IamEntity, IamWrite, ProfileView};
+use crate::failure::{Kind, Stop};
+use crate::ledger::{Record, Retired};
+use crate::polling::patiently;
+use crate::spec::Tags;
+
+pub struct Profile {
+    pub arn: String,
+    pub path: String,
+    pub tags: Tags,
+    pub adopt: bool,
+}
+
+pub fn slot(name: &str) -> String {
+    format!("profile/{name}").to_lowercase()
+}
+
+fn role_in(profile: &ProfileView) -> Option<&str> {
+    Some(Arn::parse(profile.role.as_ref()?)?.name())
+}
+
+#[async_trait]
+impl Resource for Profile {
+    type Seen = Option<Owned<ProfileView>>;
+    type Action = IamWrite;
+    const SERVICE: &'static str = "IAM";
+
+    async fn observe(&self, scope: &Scope, record: &Record) -> Result<Self::Seen, Stop> {
+        let name = &record.label.name;
+        let seen = admit(scope, record, patiently(|| scope.cloud.iam.profile(name)).await?, self.adopt)?;
+        if let Some(Owned { view, adopting: true, .. }) = &seen {
+            let holds_another = role_in(view).is_some_and(|role| !role.eq_ignore_ascii_case(name));
+            if holds_another || !view.arn.eq_ignore_ascii_case(&self.arn) {
+                let message = format!("{} holds another role or has another path, so it cannot be adopted", view.arn);
+                return Err(Stop::fail(Kind::NameTaken, message));
+            }
+        }
+        Ok(seen)
+    }
+
+    fn diff(&self, scope: &Scope, record: &Record, seen: &Self::Seen) -> Diff<IamWrite> {
+        let (name, seen) = (|| record.label.name.clone(), seen.as_ref().map(|profile| &profile.view));
+        let create = IamWrite::CreateInstanceProfile { name: name(), path: self.path.clone(), tags: self.tags.clone() };
+        let mut diff = Diff::new(seen.is_some(), create);
+        let tag = IamWrite::Tag { entity: IamEntity::Profile(name()), tags: self.tags.clone() };
+        let untag = |keys| IamWrite::Untag { entity: IamEntity::Profile(name()), keys };
+        diff.tags(record, seen.map_or(&Tags::new(), |seen| &seen.tags), &self.tags, tag, untag);
+        let add = IamWrite::AddRoleToInstanceProfile { profile: name(), role: name() };
+        diff.then("role", seen.and_then(role_in).map(str::to_lowercase), name().to_lowercase(), Some(add))
+            .salted(&scope.needed_ids(record));
+        diff
+    }
+
+    async fn prepare(&self, job: &mut Job<'_>, seen: &Self::Seen) -> Result<(), Stop> {
+        recognise(job, seen);
+        Ok(())
+    }
+
+    async fn perform(&self, job: &mut Job<'_>, seen: &Self::Seen, write: &IamWrite, _: &[&str]) -> Result<(), Stop> {
+        let held = seen.as_ref().and_then(|profile| role_in(&profile.view));
+        if let (IamWrite::AddRoleToInstanceProfile { profile, role }, Some(held)) = (write, held)
+            && !held.eq_ignore_ascii_case(role)
+        {
+            let swap = IamWrite::RemoveRoleFromInstanceProfile { profile: profile.clone(), role: held.into() };
+            removed(job.iam(swap).await?)?;
+        }
+        match (write, job.iam(write.clone()).await?) {
+            (IamWrite::CreateInstanceProfile { .. }, answer) => job.created(made(answer)?),
+            // It holds a role already; the gate sees whether that is ours.
+            (IamWrite::AddRoleToInstanceProfile { .. }, Err(error))
+                if error.code == "LimitExceeded" || error.is_already_exists() => {}
+            (_, answer) => _ = answer?,
+        }
+        Ok(())
+    }
+
+    fn shown_as(&self, _: &Record) -> Option<String> {
+        Some("instance_profile".into())
+    }
+}
+
+pub async fn remove(job: &mut Job<'_>) -> Result<Retired, Stop> {
+    let (iam, name) = (&job.scope.cloud.iam, job.record.label.name.clone());
+    let seen = match find(job, patiently(|| iam.profile(&name)).await?)? {
+        Found::Nothing(retired) => return Ok(retired),
+        Found::Ours(profile) => Some(profile),
+        Found::Hidden => None,
+    };
+    let role = seen.as_ref().and_then(role_in).unwrap_or(&name).into();
+    removed_if(
+        seen.is_some(),
+        job.iam(IamWrite::RemoveRoleFromInstanceProfile { profile: name.clone(), role }).await?,
+    )?;
+    match job.iam(IamWrite::DeleteInstanceProfile { profile: name.clone() }).await? {
+        Err(error) if error.code == "DeleteConflict" => return Err(Stop::waiting_on("IAM to let it go", error)),
+        answer => removed_if(seen.is_some(), answer)?,
+    }
+    await_gone(job, seen.is_some(), async || Ok(patiently(|| iam.profile(&name)).await?.map(|seen| seen.id))).await
+}
