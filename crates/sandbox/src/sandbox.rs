@@ -75,6 +75,7 @@ impl Sandbox {
         let moto = [
             ("iam", "CreateUser", json!({ "UserName": "sandbox" })),
             ("kms", "ListKeys", json!({})),
+            ("ssm", "GetParameters", json!({ "Names": ["/aws/service/ami-amazon-linux-latest/none"] })),
             ("ec2", "DescribeSubnets", json!({})),
             ("autoscaling", "DescribeAutoScalingGroups", json!({})),
         ];

@@ -1,6 +1,6 @@
 //! The faults in force: their dice and counters, and who can see which write yet.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::policy::wildcard_match;
@@ -11,8 +11,16 @@ use crate::{Effect, Faults};
 #[derive(Default)]
 pub struct Weather(Mutex<Vec<Active>>);
 
+/// A set of faults, and the one that took its place.
+#[derive(Default)]
+struct Spell {
+    faults: Arc<Faults>,
+    next: OnceLock<Arc<Spell>>,
+}
+
 struct Active {
     faults: Arc<Faults>,
+    spell: Arc<Spell>,
     dice: fastrand::Rng,
     /// For each rule, the calls that it has matched.
     matched: Vec<u64>,
@@ -56,6 +64,12 @@ impl Active {
     }
 }
 
+fn end_spell(sets: &mut Vec<Active>, scope: &str, next: &Arc<Spell>) {
+    for ended in sets.extract_if(.., |set| set.faults.scope == scope) {
+        ended.spell.next.get_or_init(|| next.clone());
+    }
+}
+
 fn selects(service: &str, action: &str, request: &Request) -> bool {
     (service.is_empty() || service == request.service) && (action.is_empty() || wildcard_match(action, &request.action))
 }
@@ -65,7 +79,7 @@ fn selects(service: &str, action: &str, request: &Request) -> bool {
 pub struct Stamp {
     at: Instant,
     name: String,
-    faults: Arc<Faults>,
+    spell: Arc<Spell>,
 }
 
 impl Stamp {
@@ -73,9 +87,15 @@ impl Stamp {
         self.at.elapsed()
     }
 
+    /// The least that `lag` has been since the write, so that raising it again does not hide what was visible.
+    fn least(&self, lag: impl Fn(&Faults) -> Duration) -> Duration {
+        let spells = std::iter::successors(Some(&self.spell), |spell| spell.next.get());
+        spells.map(|spell| lag(&spell.faults)).min().unwrap_or_default()
+    }
+
     /// Whether no fault can hide the write from a reader with this lag any more.
     pub fn settled(&self, lag: impl Fn(&Faults) -> Duration) -> bool {
-        self.age() >= lag(&self.faults).saturating_add(self.faults.flicker.window)
+        self.age() >= self.least(lag).saturating_add(self.least(|faults| faults.flicker.window))
     }
 }
 
@@ -85,19 +105,22 @@ impl Weather {
     }
 
     pub fn set(&self, faults: Faults) {
+        let faults = Arc::new(faults);
+        let spell = Arc::new(Spell { faults: faults.clone(), next: OnceLock::new() });
         let mut sets = self.sets();
-        sets.retain(|set| set.faults.scope != faults.scope);
+        end_spell(&mut sets, &faults.scope, &spell);
         sets.push(Active {
             dice: fastrand::Rng::with_seed(faults.seed),
             matched: vec![0; faults.rules.len()],
             allowance: vec![(f64::MAX, Instant::now()); faults.throttles.len()],
-            faults: Arc::new(faults),
+            faults,
+            spell,
         });
         sets.sort_by_key(|set| std::cmp::Reverse(set.faults.scope.len()));
     }
 
     pub fn clear(&self, scope: &str) {
-        self.sets().retain(|set| set.faults.scope != scope);
+        end_spell(&mut self.sets(), scope, &Arc::default());
     }
 
     pub fn all(&self) -> Vec<Faults> {
@@ -126,7 +149,8 @@ impl Weather {
 
     /// Marks a write to `name` as happening now.
     pub fn stamp(&self, request: &Request, name: &str) -> Stamp {
-        Stamp { at: Instant::now(), name: name.into(), faults: self.faults(request, name) }
+        let spell = self.sets().iter().find(|set| !request.direct && set.covers(name)).map(|set| set.spell.clone());
+        Stamp { at: Instant::now(), name: name.into(), spell: spell.unwrap_or_default() }
     }
 
     /// Whether the service that handles `request` sees a write to IAM.
@@ -146,7 +170,7 @@ impl Weather {
         }
         let mut sets = self.sets();
         let Some(set) = sets.iter_mut().find(|set| set.covers(&write.name)) else { return true };
-        match write.age().checked_sub(lag(&write.faults).min(lag(&set.faults))) {
+        match write.age().checked_sub(write.least(lag).min(lag(&set.faults))) {
             None => false,
             Some(since) => since >= set.faults.flicker.window || set.dice.f64() >= set.faults.flicker.chance,
         }
@@ -155,7 +179,7 @@ impl Weather {
     /// Whether a service's own `lag` has passed since `write`. It does not flicker.
     pub fn has_passed(&self, request: &Request, write: &Stamp, lag: impl Fn(&Faults) -> Duration) -> bool {
         let age = write.age();
-        age >= lag(&write.faults) || age >= lag(&self.faults(request, &write.name))
+        age >= write.least(&lag) || age >= lag(&self.faults(request, &write.name))
     }
 
     /// Whether the service that handles `request` skips its look-ups in IAM.

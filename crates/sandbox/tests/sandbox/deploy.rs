@@ -29,7 +29,8 @@ fn parse(text: &Value) -> Value {
 #[tokio::test]
 async fn a_stack_fails_with_its_reason_then_deploys_runs_and_updates() {
     let mut broken = deployment();
-    broken.template = broken.template.replace("Resources:\n", "Resources:\n  Odd: { Type: AWS::Lambda::Alias, Properties: { FunctionName: absent, Name: a, FunctionVersion: '1' } }\n  Odder: { Type: 'Custom::Odd', Properties: { ServiceToken: 'arn:aws:lambda:us-east-1:123456789012:function:absent' } }\n");
+    let odd = "{ Type: Custom::Odd, Properties: { ServiceToken: absent } }";
+    broken.template = broken.template.replace("Resources:\n", &format!("Resources:\n  Odd: {odd}\n"));
     let error = format!("{:#}", SANDBOX.deploy(broken).unwrap_err());
     assert!(error.contains("absent"), "{error}");
 

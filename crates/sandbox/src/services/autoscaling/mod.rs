@@ -95,7 +95,9 @@ async fn create(cloud: &mut Cloud, request: &Request, exists: bool) -> Result<Gr
         return Err(ApiError::new(400, "AlreadyExists", message));
     }
     check_sizes(request, &Value::Null)?;
-    cloud.forward(&for_moto(request, &template)).await?;
+    // moto lets EC2's own code through for a missing subnet or security group.
+    let forwarded = cloud.forward(&for_moto(request, &template)).await;
+    forwarded.map_err(|error| if error.code.ends_with(".NotFound") { invalid(error.message) } else { error })?;
     if request.get("ServiceLinkedRoleARN").is_none() && cloud.directory.role(DEFAULT_ROLE).is_none() {
         let service = json!({ "AWSServiceName": "autoscaling.amazonaws.com" });
         iam::write(cloud, &Request::new("iam", "CreateServiceLinkedRole", &request.region, service, request.direct)?)
