@@ -24,10 +24,12 @@ pub struct Faults {
     pub flicker: Flicker,
     /// Services that accept any principal or profile without looking it up, such as `kms`.
     pub blind: Vec<String>,
-    /// Principals in other accounts that do not exist. All others there do.
+    /// Principals in other accounts, and Google members, that do not exist. All others there do.
     pub missing_principals: Vec<String>,
     /// KMS's own lag and variants.
     pub kms: KmsFaults,
+    /// How Lake Formation lists grants.
+    pub lakeformation: LakeFaults,
     /// STS alternates between two errors for a role that it cannot see.
     pub sts_changes_error: bool,
     /// How a group's instances start.
@@ -35,7 +37,7 @@ pub struct Faults {
     /// How long deleting a group or a service-linked role takes.
     #[serde(with = "duration")]
     pub deletion_takes: Duration,
-    /// The most items on a page of an IAM or KMS listing.
+    /// The most items on a page of an IAM, KMS or Lake Formation listing.
     pub page_size: Option<usize>,
     /// Refusals for calling too often.
     pub throttles: Vec<Throttle>,
@@ -106,6 +108,17 @@ pub struct KmsFaults {
     /// For this long a new key has no tags.
     #[serde(with = "duration")]
     pub tag_lag: Duration,
+}
+
+/// How Lake Formation lists grants.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LakeFaults {
+    /// For this long a grant or a revocation does not show.
+    #[serde(with = "duration")]
+    pub listing_lag: Duration,
+    /// A column wildcard is listed as the names of the table's columns.
+    pub spells_out_wildcards: bool,
 }
 
 /// How a group's instances start. A launch also fails by itself if a volume's key does not admit the group's role.

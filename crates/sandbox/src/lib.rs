@@ -35,7 +35,7 @@ mod wire;
 
 pub use calls::Call;
 pub use deploy::{Bootstrap, Deployed, Deployment};
-pub use faults::{Effect, Faults, Flicker, KmsFaults, Lag, Launches, Rule, Throttle};
+pub use faults::{Effect, Faults, Flicker, KmsFaults, Lag, LakeFaults, Launches, Rule, Throttle};
 pub use sandbox::{Options, Sandbox};
 pub use wire::ApiError;
 

@@ -207,6 +207,8 @@ fn env_for(endpoint: &str) -> Vec<(String, String)> {
         ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
         ("AWS_EC2_METADATA_DISABLED", "true"),
         ("SAM_CLI_TELEMETRY", "0"),
+        ("IAMREADY_GCP_ENDPOINT", endpoint),
+        ("GOOGLE_OAUTH_ACCESS_TOKEN", crate::services::GOOGLE_TOKEN),
     ];
     variables.map(|(name, value)| (name.into(), value.into())).into()
 }

@@ -10,7 +10,7 @@ use iamready_core::cloud::{ComputeWrite, Created, IamWrite, Identity, KmsWrite};
 use iamready_core::errors::CloudResult;
 use iamready_core::ledger::{Item, ItemKey};
 
-use crate::cloud::{ComputeState, IamState, KmsState};
+use crate::cloud::{ComputeState, GcpState, IamState, KmsState, LakeState};
 use crate::{Conditions, Fault, Lag, Process, minutes};
 
 pub const ACCOUNT: &str = "123456789012";
@@ -90,6 +90,8 @@ pub struct State {
     pub kms: KmsState,
     pub compute: ComputeState,
     pub lambda: crate::cloud::LambdaState,
+    pub lake: LakeState,
+    pub gcp: GcpState,
     pub ledger: BTreeMap<ItemKey, Item>,
     pub calls: Vec<Call>,
     pub(crate) rules: Vec<Rule>,
@@ -145,6 +147,8 @@ impl World {
             kms: KmsState::default(),
             compute: ComputeState::default(),
             lambda: Default::default(),
+            lake: LakeState::default(),
+            gcp: GcpState::default(),
             ledger: BTreeMap::new(),
             calls: Vec::new(),
             rules: Vec::new(),

@@ -3,6 +3,7 @@
 mod autoscaling;
 mod directory;
 mod ec2;
+mod google;
 mod iam;
 mod kms;
 mod lakeformation;
@@ -11,6 +12,7 @@ mod sts;
 
 use std::sync::Arc;
 
+pub use google::{GOOGLE_TOKEN, GOOGLE_TOKENS, RESOURCE_MANAGER};
 use http::Method;
 use serde_json::Value;
 
@@ -32,7 +34,9 @@ pub async fn handle(proxy: &Proxy, request: &Request) -> Answer {
         "ec2" => ec2::handle(&mut *cloud().await, request).await,
         "autoscaling" => autoscaling::handle(&mut *cloud().await, request).await,
         "lakeformation" => lakeformation::handle(&mut *cloud().await, request).await,
-        "ssm" | "glue" => cloud().await.pass(request).await,
+        "glue" => lakeformation::glue(&mut *cloud().await, request).await,
+        RESOURCE_MANAGER | GOOGLE_TOKENS => google::handle(&mut *cloud().await, request),
+        "ssm" => cloud().await.pass(request).await,
         service => {
             if service == "lambda" {
                 lambda::check(&*cloud().await, request)?;
@@ -45,7 +49,7 @@ pub async fn handle(proxy: &Proxy, request: &Request) -> Answer {
 
 /// The service of a call without a SigV4 header.
 pub fn unsigned_service(path: &str) -> &'static str {
-    if path.starts_with("/_aws/execute-api/") { "execute-api" } else { UNSIGNED }
+    if path.starts_with("/_aws/execute-api/") { "execute-api" } else { google::service(path).unwrap_or(UNSIGNED) }
 }
 
 /// The action of a call that names it by method and path.
@@ -55,6 +59,7 @@ pub fn rest_action(service: &str, method: &Method, path: &str) -> String {
     let known = match service {
         "lambda" => lambda::action(method, path),
         "lakeformation" => path.strip_prefix('/'),
+        RESOURCE_MANAGER | GOOGLE_TOKENS => google::action(path),
         _ => None,
     };
     known.map_or_else(|| format!("{method} {path}"), Into::into)
@@ -64,6 +69,7 @@ pub fn rest_action(service: &str, method: &Method, path: &str) -> String {
 pub fn rest_route(service: &str, action: &str, params: &Value) -> Option<(Method, String)> {
     match service {
         "lambda" => lambda::route(action, params),
+        RESOURCE_MANAGER => google::route(action, params),
         _ => Some((Method::POST, format!("/{action}"))),
     }
 }
@@ -78,6 +84,8 @@ pub struct Cloud {
     kms: kms::State,
     ec2: ec2::State,
     autoscaling: autoscaling::State,
+    lakeformation: lakeformation::State,
+    google: google::State,
 }
 
 impl Cloud {
@@ -91,6 +99,8 @@ impl Cloud {
             kms: Default::default(),
             ec2: Default::default(),
             autoscaling: Default::default(),
+            lakeformation: Default::default(),
+            google: Default::default(),
         }
     }
 

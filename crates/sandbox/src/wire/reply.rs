@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Protocol, Request, new_id, text, xml};
+use crate::services::RESOURCE_MANAGER;
 
 /// A service's refusal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +35,7 @@ impl ApiError {
     pub(crate) fn throttled(request: &Request) -> Self {
         match (request.service.as_str(), request.protocol) {
             ("lambda" | "execute-api", _) => Self::new(429, "TooManyRequestsException", "Rate exceeded"),
+            (RESOURCE_MANAGER, _) => Self::new(429, "RESOURCE_EXHAUSTED", "Quota exceeded."),
             ("s3", _) => Self::new(503, "SlowDown", "Please reduce your request rate."),
             (_, Protocol::Ec2) => Self::new(503, "RequestLimitExceeded", "Request limit exceeded."),
             (_, Protocol::Query) => Self::new(400, "Throttling", "Rate exceeded"),
@@ -72,7 +74,10 @@ impl ApiError {
     pub(crate) fn decode(response: &Response<Bytes>) -> Self {
         let raw = String::from_utf8_lossy(response.body());
         let body = serde_json::from_str(&raw).ok().or_else(|| xml::parse(&raw)).unwrap_or_default();
-        let error = [&body["Errors"]["Error"], &body["Error"]].into_iter().find(|e| e.is_object()).unwrap_or(&body);
+        let error = [&body["Errors"]["Error"], &body["Error"], &body["error"]]
+            .into_iter()
+            .find(|e| e.is_object())
+            .unwrap_or(&body);
         let field = |names: [&str; 2]| names.into_iter().find_map(|name| error[name].as_str());
         let header = response.headers().get("x-amzn-errortype").and_then(|value| value.to_str().ok());
         match field(["Code", "__type"]).or(header) {
@@ -97,6 +102,9 @@ impl ApiError {
                 xml::write("Response", &json!({ "Errors": { "Error": error }, "RequestID": id }), "", &mut body);
             }
             _ if request.service == "s3" => xml::write("Error", &error, "", &mut body),
+            _ if request.service == RESOURCE_MANAGER => {
+                body = json!({ "error": { "code": status, "status": code, "message": message } }).to_string();
+            }
             _ if message.is_empty() => body = json!({ "__type": code }).to_string(),
             _ => body = json!({ "__type": code, "message": message }).to_string(),
         }

@@ -55,7 +55,7 @@ impl Request {
             _ => ("", crate::REGION, services::unsigned_service(&path)),
         };
         let json = || serde_json::from_slice(&body).ok().filter(Value::is_object).unwrap_or_else(|| Map::new().into());
-        let opaque = ["s3", "execute-api", services::UNSIGNED].contains(&service);
+        let opaque = ["s3", "execute-api", services::UNSIGNED, services::GOOGLE_TOKENS].contains(&service);
 
         let (protocol, action, params) = if opaque {
             (Protocol::Rest, services::rest_action(service, &method, &path), Map::new().into())
@@ -96,7 +96,7 @@ impl Request {
                 query::flatten("", &params, service == "ec2", &mut flat);
                 form(action, &flat.into())
             }
-            "lambda" | "lakeformation" => {
+            "lambda" | "lakeformation" | services::RESOURCE_MANAGER => {
                 header("content-type", "application/json".into())?;
                 (method, path) = services::rest_route(service, action, &params).ok_or_else(unsupported)?;
                 params.get("Payload").unwrap_or(&params).to_string()

@@ -18,11 +18,13 @@ mod store;
 
 pub use compute::*;
 pub use documents::*;
+pub use gcp::*;
 pub use iam::*;
 pub use iam_writes::AUTOSCALING;
 use iamready_core::clock::Millis;
 pub use instances::*;
 pub use kms::*;
+pub use lake::*;
 pub use probes::*;
 
 use crate::State;
