@@ -63,6 +63,8 @@ impl Request {
             (Protocol::Json, action.to_owned(), json())
         } else if header("content-type").starts_with("application/x-www-form-urlencoded") {
             let mut form: Map<_, _> = form_urlencoded::parse(&body).map(|(k, v)| (k.into(), v.into())).collect();
+            // The API's version, which would pass for a launch template's.
+            form.remove("Version");
             let action = form.remove("Action").unwrap_or_default();
             (if service == "ec2" { Protocol::Ec2 } else { Protocol::Query }, text(&action).to_owned(), form.into())
         } else {

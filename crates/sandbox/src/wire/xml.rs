@@ -61,9 +61,23 @@ pub fn write(name: &str, value: &Value, entry: &str, xml: &mut String) {
     xml.extend(["<", name, ">"]);
     match value {
         Value::Object(fields) => fields.iter().for_each(|(name, value)| write(name, value, entry, xml)),
-        Value::Array(items) => items.iter().for_each(|item| write(entry, item, entry, xml)),
+        Value::Array(items) => items.iter().for_each(|item| {
+            let in_map = entry == "member" && item.get("key").is_some();
+            write(if in_map { "entry" } else { entry }, item, entry, xml);
+        }),
         Value::String(text) => xml.push_str(&escape(text.as_str())),
         other => xml.push_str(&other.to_string()),
     }
     xml.extend(["</", name, ">"]);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn lists_maps_and_escapes_survive_a_round_trip() {
+        let xml = "<R><A><member>a &amp; &lt;b&gt;</member></A><B><entry><key>k</key><value></value></entry></B><Cs></Cs></R>";
+        let mut written = String::new();
+        super::write("R", &super::parse(xml).unwrap(), "member", &mut written);
+        assert_eq!(written, xml);
+    }
 }

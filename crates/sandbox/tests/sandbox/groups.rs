@@ -53,7 +53,7 @@ fn a_launch_template_honours_tokens_and_source_versions() {
     assert_eq!(each(&first["tagSpecificationSet"], "resourceType"), ["volume"]);
     assert_eq!(versions[16]["launchTemplateData"], with(first.clone(), "instanceType", "t3.large"));
 
-    ok("ec2:DeleteLaunchTemplate", id.clone());
+    ok("ec2:DeleteLaunchTemplate", with(id.clone(), "Version", "2016-11-15"));
     refused("ec2:DeleteLaunchTemplate", id, "InvalidLaunchTemplateId.NotFound", "");
     assert_ne!(ok("ec2:CreateLaunchTemplate", create)["launchTemplate"]["launchTemplateId"], made["launchTemplateId"]);
 }
