@@ -121,6 +121,16 @@ pub struct StackSummary {
     pub updated_at_ms: Millis,
 }
 
+/// What a run is, and what drives it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RunSummary {
+    pub kind: RunKind,
+    pub execution: Option<String>,
+    pub submitted_at: Millis,
+    /// [`super::Engine::finish`] has ended it.
+    pub finished: bool,
+}
+
 /// The run that holds a stack, or held it last and never let go.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Holder {

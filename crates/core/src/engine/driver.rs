@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::future::{BoxFuture, join_all};
 use tokio::sync::{Semaphore, watch};
+use tracing::Instrument;
 
 use super::board::Board;
 use crate::clock::{Clock, Millis, millis};
@@ -102,7 +103,8 @@ impl Driver<'_> {
                     return Err(Some(Duration::ZERO));
                 }
                 let started = self.clock.now();
-                let result = (task.attempt)(phase).await;
+                let resource = task.label.owners.first().map(|owner| owner.address.as_str());
+                let result = (task.attempt)(phase).instrument(tracing::info_span!("attempt", resource)).await;
                 drop(permit);
                 match result {
                     Ok(()) => self.reached(slot, phase),

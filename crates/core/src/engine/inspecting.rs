@@ -2,9 +2,9 @@
 
 use super::board::Board;
 use super::driver::{Budget, Halt};
-use super::pinning::pin;
+use super::pinning::{pin, pin_names};
 use super::survey::{Fields, Work};
-use super::{Engine, Holder, RunKind, RunRef, StackSummary, unknown_stack, until_answered};
+use super::{Engine, Holder, RunKind, RunRef, RunSummary, StackSummary, unknown_stack, until_answered};
 use crate::failure::{Failure, Kind};
 use crate::ledger::{Generation, ItemKey, Run};
 use crate::report::{Change, Report, ResourceReport, Status};
@@ -43,6 +43,12 @@ impl Engine {
             resource.status = Status::of(failure);
         }
         report
+    }
+
+    /// Refuses a spec that the guardrails forbid, as `begin` would, from the ledger alone.
+    pub async fn check_guardrails(&self, spec: &Spec) -> Result<(), Failure> {
+        let scope = self.onlooker(&spec.name, RunKind::Apply).await?;
+        self.guardrails.check(&pin_names(&scope, &self.guardrails, spec).spec, &self.cloud.identity)
     }
 
     /// The last run, with each resource's `change` and `fields` showing drift. It writes nothing.
@@ -90,6 +96,11 @@ impl Engine {
             (run.error, run.ended_at) = (run.error.or(Some(super::died())), Some(self.clock.now()));
         }
         Ok(run.report(id, self.clock))
+    }
+
+    pub async fn run_summary(&self, id: &RunRef) -> Result<RunSummary, Failure> {
+        let Run { kind, execution, submitted_at, ended_at, .. } = until_answered(|| self.load_run(id)).await?.value;
+        Ok(RunSummary { kind, execution, submitted_at, finished: ended_at.is_some() })
     }
 
     pub async fn stack(&self, name: &str) -> Result<Option<StackSummary>, Failure> {

@@ -18,7 +18,7 @@ pub async fn pin(scope: &Scope, guardrails: &Guardrails, spec: &Spec) -> Result<
     Ok(generation)
 }
 
-fn pin_names(scope: &Scope, guardrails: &Guardrails, written: &Spec) -> Generation {
+pub(super) fn pin_names(scope: &Scope, guardrails: &Guardrails, written: &Spec) -> Generation {
     let records = scope.records();
     let mut by_address: BTreeMap<&str, &Record> = BTreeMap::new();
     // Of two records at one address, after an unfinished replacement, the one with a kept name counts.
