@@ -20,7 +20,7 @@ Parameters:
   AdoptableArns:
     Type: CommaDelimitedList
     Default: ""
-    Description: Roles, instance profiles, policies, key aliases and groups that a spec may adopt. Wildcards are allowed.
+    Description: Roles, policies, key aliases and groups that a spec may adopt. Wildcards are allowed.
   PassableArns:
     Type: CommaDelimitedList
     Default: ""
@@ -83,7 +83,6 @@ Parameters:
 Conditions:
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
   HasAttachable: !Not [!Equals [!Join ["", !Ref AttachableRoleArns], ""]]
-  HasAdoptable: !Not [!Equals [!Join ["", !Ref AdoptableArns], ""]]
   HasPassable: !Not [!Equals [!Join ["", !Ref PassableArns], ""]]
   HasImageParameters: !Not [!Equals [!Join ["", !Ref ImageParameterArns], ""]]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
@@ -284,44 +283,50 @@ Resources:
                 Action: states:StartExecution
                 Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-sweep
 
-  FailureAlarm:
+  ApplyAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: An iamready run or drift check failed. The failed execution's cause says why.
+      AlarmDescription: An iamready apply or repair failed. The failed execution's cause says why.
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      Namespace: AWS/States
+      MetricName: ExecutionsFailed
+      Dimensions: [{ Name: StateMachineArn, Value: !Ref ApplyStateMachine }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
-      EvaluationPeriods: 1
       TreatMissingData: notBreaching
-      Metrics:
-        - { Id: failed, Expression: SUM(METRICS()) }
-        - Id: apply
-          ReturnData: false
-          MetricStat:
-            Period: 300
-            Stat: Sum
-            Metric:
-              Namespace: AWS/States
-              MetricName: ExecutionsFailed
-              Dimensions: [{ Name: StateMachineArn, Value: !Ref ApplyStateMachine }]
-        - Id: destroy
-          ReturnData: false
-          MetricStat:
-            Period: 300
-            Stat: Sum
-            Metric:
-              Namespace: AWS/States
-              MetricName: ExecutionsFailed
-              Dimensions: [{ Name: StateMachineArn, Value: !Ref DestroyStateMachine }]
-        - Id: sweep
-          ReturnData: false
-          MetricStat:
-            Period: 300
-            Stat: Sum
-            Metric:
-              Namespace: AWS/States
-              MetricName: ExecutionsFailed
-              Dimensions: [{ Name: StateMachineArn, Value: !Ref SweepStateMachine }]
+
+  DestroyAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An iamready destroy failed. The failed execution's cause says why.
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      Namespace: AWS/States
+      MetricName: ExecutionsFailed
+      Dimensions: [{ Name: StateMachineArn, Value: !Ref DestroyStateMachine }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+
+  SweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An iamready drift check failed. The failed execution's cause says why.
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      Namespace: AWS/States
+      MetricName: ExecutionsFailed
+      Dimensions: [{ Name: StateMachineArn, Value: !Ref SweepStateMachine }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
 
   # The API.
 
@@ -381,24 +386,12 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
-      ManagedPolicyArns: [!Ref FunctionPolicy, !Ref PlanPolicy]
+      ManagedPolicyArns: [!Ref FunctionPolicy, !Ref PlanPolicy, !Ref CheckPolicy]
       Policies:
         - PolicyName: calls
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Effect: Allow
-                Action: [ec2:DescribeSubnets, iam:GetUser, kms:ListGrants]
-                Resource: "*"
-              - Effect: Allow
-                Action: ssm:GetParameter
-                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:*:parameter/aws/service/*
-              - !If
-                - HasImageParameters
-                - Effect: Allow
-                  Action: ssm:GetParameter
-                  Resource: !Ref ImageParameterArns
-                - !Ref AWS::NoValue
               - Effect: Allow
                 Action: states:StartExecution
                 Resource:
@@ -419,12 +412,7 @@ Resources:
             Action: [logs:CreateLogStream, logs:PutLogEvents]
             Resource: !GetAtt LogGroup.Arn
           - Effect: Allow
-            Action:
-              - dynamodb:ConditionCheckItem
-              - dynamodb:DeleteItem
-              - dynamodb:GetItem
-              - dynamodb:PutItem
-              - dynamodb:Query
+            Action: [dynamodb:GetItem, dynamodb:PutItem]
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${LedgerTableName}
           - Effect: Deny
             NotAction: [iam:Get*, iam:List*, iam:Simulate*]
@@ -449,7 +437,7 @@ Resources:
           - !If
             - HasBoundary
             - Effect: Deny
-              Action: [iam:CreateRole, iam:PutRolePermissionsBoundary, iam:PutRolePolicy]
+              Action: [iam:CreateRole, iam:PutRolePermissionsBoundary, iam:PutRolePolicy, iam:UpdateAssumeRolePolicy]
               Resource: "*"
               Condition: { StringNotEquals: { iam:PermissionsBoundary: !Ref PermissionsBoundaryArn } }
             - !Ref AWS::NoValue
@@ -464,7 +452,7 @@ Resources:
   PlanPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: The reads of the iamready functions that compare a stack with the cloud.
+      Description: For the iamready functions that compare a stack with the cloud, and end abandoned runs.
       Path: /iamready-service/
       PolicyDocument:
         Version: "2012-10-17"
@@ -480,17 +468,47 @@ Resources:
               - iam:GetRole
               - iam:GetRolePolicy
               - iam:ListAttachedRolePolicies
-              - iam:ListRolePolicies
               - kms:DescribeKey
               - kms:GetKeyPolicy
               - kms:GetKeyRotationStatus
+              - kms:ListKeys
               - kms:ListResourceTags
             Resource: "*"
+          - Effect: Allow
+            Action: [dynamodb:DeleteItem, dynamodb:Query]
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${LedgerTableName}
           - Effect: Allow
             Action: states:DescribeExecution
             Resource:
               - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-apply:*
               - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-destroy:*
+
+  CheckPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: The reads of the iamready functions that look up what a spec names.
+      Path: /iamready-service/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - ec2:DescribeSubnets
+              - iam:GetUser
+              - iam:ListInstanceProfilesForRole
+              - iam:ListRolePolicies
+              - iam:ListRoles
+              - kms:ListGrants
+            Resource: "*"
+          - Effect: Allow
+            Action: ssm:GetParameter
+            Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:*:parameter/aws/service/*
+          - !If
+            - HasImageParameters
+            - Effect: Allow
+              Action: ssm:GetParameter
+              Resource: !Ref ImageParameterArns
+            - !Ref AWS::NoValue
 
   # The workflows' functions.
 
@@ -509,24 +527,12 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
-      ManagedPolicyArns: [!Ref FunctionPolicy, !Ref PlanPolicy]
+      ManagedPolicyArns: [!Ref FunctionPolicy, !Ref PlanPolicy, !Ref CheckPolicy]
       Policies:
         - PolicyName: calls
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Effect: Allow
-                Action: [ec2:DescribeSubnets, iam:GetUser, kms:ListGrants]
-                Resource: "*"
-              - Effect: Allow
-                Action: ssm:GetParameter
-                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:*:parameter/aws/service/*
-              - !If
-                - HasImageParameters
-                - Effect: Allow
-                  Action: ssm:GetParameter
-                  Resource: !Ref ImageParameterArns
-                - !Ref AWS::NoValue
               - Effect: Allow
                 Action: iam:CreatePolicy
                 Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/iamready-home-*
@@ -553,6 +559,9 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${LedgerTableName}
+              - Effect: Allow
                 Action:
                   - iam:GetInstanceProfile
                   - iam:GetPolicy
@@ -561,7 +570,6 @@ Resources:
                   - iam:GetRolePolicy
                   - iam:ListAttachedRolePolicies
                   - iam:ListPolicyVersions
-                  - iam:ListRolePolicies
                   - iam:ListRoles
                 Resource: "*"
               - Effect: Allow
@@ -571,28 +579,23 @@ Resources:
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy${RolePath}*
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile${RolePath}*
                 Condition: { "Null": { aws:RequestTag/iamready:stack: "false" } }
-              # A create call that carries tags needs these while the resource has no tag yet.
+              # Creating and adopting need these while the resource has no tag yet.
               - Effect: Allow
                 Action: [iam:TagInstanceProfile, iam:TagPolicy, iam:TagRole]
                 Resource:
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role${RolePath}*
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy${RolePath}*
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile${RolePath}*
+                Condition: { "Null": { aws:RequestTag/iamready:stack: "false" } }
               - Effect: Allow
                 Action:
                   - iam:AddRoleToInstanceProfile
                   - iam:AttachRolePolicy
                   - iam:CreatePolicyVersion
                   - iam:DeletePolicyVersion
-                  - iam:DeleteRolePermissionsBoundary
-                  - iam:DeleteRolePolicy
-                  - iam:DetachRolePolicy
                   - iam:PutRolePermissionsBoundary
                   - iam:PutRolePolicy
                   - iam:RemoveRoleFromInstanceProfile
-                  - iam:UntagInstanceProfile
-                  - iam:UntagPolicy
-                  - iam:UntagRole
                   - iam:UpdateAssumeRolePolicy
                   - iam:UpdateRole
                 Resource:
@@ -601,7 +604,7 @@ Resources:
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile${RolePath}*
                 Condition: { "Null": { aws:ResourceTag/iamready:stack: "false" } }
               - Effect: Allow
-                Action: [iam:CreateServiceLinkedRole, iam:TagRole, iam:UntagRole]
+                Action: iam:CreateServiceLinkedRole
                 Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/*
               # For AddRoleToInstanceProfile. IAM does not apply tag conditions to it reliably.
               - Effect: Allow
@@ -612,12 +615,6 @@ Resources:
                 - Effect: Allow
                   Action: iam:AttachRolePolicy
                   Resource: !Ref AttachableRoleArns
-                - !Ref AWS::NoValue
-              - !If
-                - HasAdoptable
-                - Effect: Allow
-                  Action: [iam:TagInstanceProfile, iam:TagPolicy, iam:TagRole]
-                  Resource: !Ref AdoptableArns
                 - !Ref AWS::NoValue
 
   WaitPropagatedFunction:
@@ -642,6 +639,9 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${LedgerTableName}
+              - Effect: Allow
                 Action:
                   - iam:GetInstanceProfile
                   - iam:GetPolicy
@@ -649,7 +649,6 @@ Resources:
                   - iam:GetRole
                   - iam:GetRolePolicy
                   - iam:ListAttachedRolePolicies
-                  - iam:ListRolePolicies
                 Resource: "*"
 
   CreateKmsKeyFunction:
@@ -674,6 +673,9 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${LedgerTableName}
+              - Effect: Allow
                 Action:
                   - kms:DescribeKey
                   - kms:GetKeyPolicy
@@ -682,32 +684,23 @@ Resources:
                   - kms:ListResourceTags
                 Resource: "*"
               - Effect: Allow
-                Action: kms:CreateKey
+                Action: [kms:CreateKey, kms:TagResource]
                 Resource: "*"
                 Condition: { "Null": { aws:RequestTag/iamready:stack: "false" } }
-              - Effect: Allow
-                Action: kms:TagResource
-                Resource: "*"
-              # These reach a key in its first minutes, when KMS may not yet honour its tags.
-              - Effect: Allow
-                Action: [kms:CreateAlias, kms:EnableKeyRotation, kms:PutKeyPolicy, kms:UpdateAlias]
-                Resource:
-                  - !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*
-                  - !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:alias/*
+              # These reach a key just made or adopted, and KMS can take five minutes to honour a tag.
               - Effect: Allow
                 Action:
                   - kms:CancelKeyDeletion
-                  - kms:DeleteAlias
+                  - kms:CreateAlias
                   - kms:DisableKeyRotation
                   - kms:EnableKey
-                  - kms:ScheduleKeyDeletion
-                  - kms:UntagResource
+                  - kms:EnableKeyRotation
+                  - kms:PutKeyPolicy
+                  - kms:UpdateAlias
                   - kms:UpdateKeyDescription
-                Resource: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*
-                Condition: { "Null": { aws:ResourceTag/iamready:stack: "false" } }
-              - Effect: Allow
-                Action: kms:DeleteAlias
-                Resource: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:alias/*
+                Resource:
+                  - !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*
+                  - !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:alias/*
 
   GrantLakeFormationFunction:
     Type: AWS::Serverless::Function
@@ -725,6 +718,14 @@ Resources:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
       ManagedPolicyArns: [!Ref FunctionPolicy]
+      Policies:
+        - PolicyName: calls
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${LedgerTableName}
 
   GrantGcpFunction:
     Type: AWS::Serverless::Function
@@ -742,6 +743,14 @@ Resources:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
       ManagedPolicyArns: [!Ref FunctionPolicy]
+      Policies:
+        - PolicyName: calls
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${LedgerTableName}
 
   CreateAsgFunction:
     Type: AWS::Serverless::Function
@@ -765,6 +774,9 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${LedgerTableName}
+              - Effect: Allow
                 Action:
                   - autoscaling:DescribeAutoScalingGroups
                   - autoscaling:DescribeInstanceRefreshes
@@ -773,25 +785,21 @@ Resources:
                   - ec2:DescribeLaunchTemplates
                 Resource: "*"
               - Effect: Allow
-                Action: [autoscaling:CreateAutoScalingGroup, ec2:CreateLaunchTemplate]
+                Action:
+                  - autoscaling:CreateAutoScalingGroup
+                  - autoscaling:CreateOrUpdateTags
+                  - ec2:CreateLaunchTemplate
+                  - ec2:CreateTags
                 Resource:
                   - !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
                   - !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*
                 Condition: { "Null": { aws:RequestTag/iamready:stack: "false" } }
               - Effect: Allow
-                Action: [autoscaling:CreateOrUpdateTags, ec2:CreateTags]
-                Resource:
-                  - !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
-                  - !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*
-              - Effect: Allow
                 Action:
                   - autoscaling:AttachLoadBalancerTargetGroups
-                  - autoscaling:DeleteTags
-                  - autoscaling:DetachLoadBalancerTargetGroups
                   - autoscaling:StartInstanceRefresh
                   - autoscaling:UpdateAutoScalingGroup
                   - ec2:CreateLaunchTemplateVersion
-                  - ec2:DeleteTags
                 Resource:
                   - !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
                   - !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*
@@ -836,8 +844,12 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${LedgerTableName}
+              - Effect: Allow
                 Action:
                   - autoscaling:DescribeAutoScalingGroups
+                  - ec2:DescribeLaunchTemplateVersions
                   - ec2:DescribeLaunchTemplates
                   - iam:GetInstanceProfile
                   - iam:GetPolicy
@@ -850,6 +862,8 @@ Resources:
                   - iam:ListPolicyVersions
                   - iam:ListRolePolicies
                   - kms:DescribeKey
+                  - kms:GetKeyPolicy
+                  - kms:GetKeyRotationStatus
                   - kms:ListKeys
                   - kms:ListResourceTags
                 Resource: "*"
@@ -859,9 +873,14 @@ Resources:
                   - iam:DeletePolicy
                   - iam:DeletePolicyVersion
                   - iam:DeleteRole
+                  - iam:DeleteRolePermissionsBoundary
                   - iam:DeleteRolePolicy
                   - iam:DetachRolePolicy
                   - iam:RemoveRoleFromInstanceProfile
+                  - iam:UntagInstanceProfile
+                  - iam:UntagPolicy
+                  - iam:UntagRole
+                  - iam:UpdateRole
                 Resource:
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role${RolePath}*
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy${RolePath}*
@@ -879,15 +898,22 @@ Resources:
               - Effect: Allow
                 Action:
                   - autoscaling:DeleteAutoScalingGroup
+                  - autoscaling:DeleteTags
+                  - autoscaling:DetachLoadBalancerTargetGroups
                   - autoscaling:UpdateAutoScalingGroup
                   - ec2:DeleteLaunchTemplate
+                  - ec2:DeleteTags
                   - kms:DeleteAlias
+                  - kms:PutKeyPolicy
                   - kms:ScheduleKeyDeletion
+                  - kms:UntagResource
+                  - kms:UpdateKeyDescription
                 Resource:
                   - !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
                   - !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*
                   - !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*
                 Condition: { "Null": { aws:ResourceTag/iamready:stack: "false" } }
+              # It is authorised on the alias as well as on the key.
               - Effect: Allow
                 Action: kms:DeleteAlias
                 Resource: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:alias/*
@@ -908,6 +934,14 @@ Resources:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
       ManagedPolicyArns: [!Ref FunctionPolicy]
+      Policies:
+        - PolicyName: calls
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${LedgerTableName}
 
   SweepFunction:
     Type: AWS::Serverless::Function
