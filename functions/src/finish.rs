@@ -53,7 +53,10 @@ enum ExecutionResult {
 
 pub async fn handle(service: &Service, FinishInput { id, last }: FinishInput) -> Result<Ending, Fault> {
     telemetry::name_run(&id);
-    Ok(Ending::of(&service.end(&id, last.into_failure()).await?))
+    let kind = service.engine.run_summary(&id).await?.kind;
+    let mut ending = Ending::of(&service.end(&id, last.into_failure()).await?);
+    (ending.event["deployment"], ending.event["kind"]) = (json!(service.deployment), json!(kind));
+    Ok(ending)
 }
 
 impl Last {
@@ -84,7 +87,7 @@ impl Ending {
     }
 }
 
-pub fn count_changes(report: &Report) -> BTreeMap<&'static str, usize> {
+fn count_changes(report: &Report) -> BTreeMap<&'static str, usize> {
     let count = |change| report.resources.values().filter(|resource| resource.change == change).count();
     [("create", Change::Create), ("update", Change::Update), ("replace", Change::Replace), ("delete", Change::Delete)]
         .map(|(name, change)| (name, count(change)))

@@ -22,6 +22,7 @@ use tracing::{Instrument, field};
 
 use fault::Fault;
 use service::Service;
+pub use sweep::SWEEP_PAGE;
 
 /// The functions' binaries, as `template.yaml` names them.
 pub const BINARIES: &[&str] = &[

@@ -40,15 +40,15 @@ pub async fn advance(service: &Service, binary: &str, StepInput { id, step }: St
     if binary_of(step) != binary {
         return Err(Fault::internal(format!("{binary} does not run the step {step:?}")));
     }
+    if step == Step::Begin {
+        service.aws.claim_ledger_home().await?;
+        // Before every wait for its turn, since the holder's execution can end at any time.
+        service.free_if_abandoned(&id.stack, Some(&id.run)).await?;
+    }
     let output = match service.engine.step(&id, step, BUDGET).await? {
         Outcome::Done { next } => StepOutput::Next(next),
-        Outcome::Failed(failure) => StepOutput::Failure(failure),
-        Outcome::Pending { .. }
-            if step == Step::Begin && service.free_if_abandoned(&id.stack, Some(&id.run)).await? =>
-        {
-            StepOutput::WaitSeconds(1)
-        }
         Outcome::Pending { after } => StepOutput::WaitSeconds(whole_seconds(after)),
+        Outcome::Failed(failure) => StepOutput::Failure(failure),
     };
     tracing::info!(?step, pending = matches!(output, StepOutput::WaitSeconds(_)), "step");
     Ok(output)
@@ -98,20 +98,14 @@ pub async fn admit(service: &Service, input: AdmitInput) -> Result<AdmitOutput, 
         }
     };
     telemetry::name_run(&id);
-    service.free_if_abandoned(&id.stack, Some(&id.run)).await?;
     Ok(AdmitOutput::Admitted(id))
 }
 
 async fn pointer(service: &Service, AdmitInput { admit, workflow, execution }: AdmitInput) -> Result<RunRef, Failure> {
-    let admitted = RunRef::deserialize(&admit);
-    if let Err(failure) = service.aws.claim_ledger_home().await {
-        if let (Ok(id), false) = (&admitted, is_transient(&failure)) {
-            service.end(id, Some(failure.clone())).await?;
-        }
-        return Err(failure);
-    }
-    if let Ok(id) = admitted {
-        return Ok(id);
+    if let Ok(id) = RunRef::deserialize(&admit) {
+        let is_ours = service.engine.run_summary(&id).await?.execution == Some(execution);
+        let refusal = || Failure::new(Kind::Usage, format!("run {} belongs to another execution", id.run));
+        return if is_ours { Ok(id) } else { Err(refusal()) };
     }
     if workflow == RunKind::Destroy {
         return Err(Failure::new(Kind::Usage, "start a destroy with `iamready destroy` or DELETE /stacks/{name}"));
@@ -126,7 +120,7 @@ async fn pointer(service: &Service, AdmitInput { admit, workflow, execution }: A
     let spec = spec::parse("spec", source.as_bytes()).map_err(|e| Failure::new(Kind::InvalidSpec, e.to_string()))?;
     let id = keyed_run(&spec.name, &execution);
     let goal = Goal::Apply(Box::new(spec));
-    service.engine.submit(&Request { id: id.clone(), goal, allow_destroy, force, execution: Some(execution) }).await?;
+    service.submit(&Request { id: id.clone(), goal, allow_destroy, force, execution: Some(execution) }).await?;
     Ok(id)
 }
 

@@ -13,7 +13,7 @@ use crate::service::Service;
 use crate::telemetry;
 
 /// The stacks of one execution. Even if every check uses all its retries, the history stays within its limit.
-pub const PAGE: usize = 500;
+pub const SWEEP_PAGE: usize = 500;
 /// Addresses in one stack's answer, so that a page of answers fits a state's output.
 const LISTED_RESOURCES: usize = 3;
 
@@ -45,7 +45,9 @@ enum Finding {
 
 pub async fn handle(service: &Service, input: SweepInput) -> Result<Value, Fault> {
     match input {
-        SweepInput::List { after, limit } => list(service, after, limit.unwrap_or(PAGE).clamp(1, PAGE)).await,
+        SweepInput::List { after, limit } => {
+            list(service, after, limit.unwrap_or(SWEEP_PAGE).clamp(1, SWEEP_PAGE)).await
+        }
         SweepInput::Check { stack, execution } => {
             telemetry::name_stack(&stack);
             let checked = check(service, stack, &execution).await;

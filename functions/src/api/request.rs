@@ -58,13 +58,15 @@ impl<'a> ApiRequest<'a> {
     }
 
     pub fn stack(&self) -> Result<&'a str, Failure> {
-        let stack = self.segment("name").ok_or(Failure::new(Kind::UnknownStack, "no stack can have this name"))?;
+        let stack = self.event.path_parameters.get("name").map_or("", String::as_str);
+        spec::check_stack_name(stack).map_err(|why| Failure::new(Kind::UnknownStack, why))?;
         telemetry::name_stack(stack);
         Ok(stack)
     }
 
     pub fn run(&self) -> Result<RunRef, Failure> {
-        let run = self.segment("id").ok_or(Failure::new(Kind::UnknownRun, "no run can have this id"))?;
+        let run = self.event.path_parameters.get("id").filter(|run| is_name(run));
+        let run = run.ok_or(Failure::new(Kind::UnknownRun, "no run can have this id"))?;
         let id = RunRef { stack: self.stack()?.into(), run: run.into() };
         telemetry::name_run(&id);
         Ok(id)
@@ -109,10 +111,6 @@ impl<'a> ApiRequest<'a> {
             return Err(ApiProblem::bad_field(Kind::InvalidSpec, "name", message));
         }
         Ok(spec)
-    }
-
-    fn segment(&self, name: &str) -> Option<&'a str> {
-        self.event.path_parameters.get(name).map(String::as_str).filter(|text| is_name(text))
     }
 
     fn query<T>(

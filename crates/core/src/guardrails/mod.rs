@@ -7,11 +7,11 @@ mod tests;
 use crate::arn::Arn;
 use crate::cloud::Identity;
 use crate::failure::{Failure, Kind};
+use crate::policy::matches;
 use crate::spec::{Attachment, Group, Key, Policy, Role, Spec};
 
 /// The path of a deployment's own roles and policies.
 pub const SERVICE_PATH: &str = "/iamready-service/";
-const HOME_POINTER_PREFIX: &str = "iamready-home-";
 const DEFAULT_GROUP_ROLE: &str = "role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling";
 
 /// The default, as in `--direct`, limits nothing.
@@ -66,11 +66,6 @@ impl AllowList {
 /// The error completes "this deployment may not ...".
 type Verdict = Result<(), String>;
 
-fn matches(pattern: &str, text: &str) -> bool {
-    let pattern = regex_lite::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
-    regex_lite::Regex::new(&format!("^{pattern}$")).is_ok_and(|pattern| pattern.is_match(text))
-}
-
 fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(otherwise()) }
 }
@@ -84,7 +79,8 @@ impl Guardrails {
         let attachments = spec.attachments.iter().map(|(id, pair)| ("attachments", id, check.attachment(pair)));
         let keys = spec.keys.iter().map(|(id, key)| ("keys", id, check.key(id, key)));
         let groups = spec.groups.iter().map(|(id, group)| ("groups", id, check.group(id, group)));
-        for (section, id, verdict) in policies.chain(roles).chain(attachments).chain(keys).chain(groups) {
+        let grants = spec.lake_formation.iter().map(|(id, it)| ("lake_formation", id, check.grantee(&it.principal)));
+        for (section, id, verdict) in policies.chain(roles).chain(attachments).chain(keys).chain(groups).chain(grants) {
             verdict.map_err(|deed| {
                 Failure::new(Kind::NotAllowed, format!("this deployment may not {deed}")).at(&format!("{section}.{id}"))
             })?;
@@ -106,8 +102,6 @@ impl Check<'_> {
         let name = |arn| Arn::parse(arn).map(|arn| arn.name().to_ascii_lowercase());
         let is_boundary = self.guardrails.permissions_boundary.as_deref().is_some_and(|it| name(it) == name(&arn));
         ensure(!is_boundary, || "manage the policy that is its permissions boundary".into())?;
-        let is_pointer = name(&arn).is_some_and(|name| name.starts_with(HOME_POINTER_PREFIX));
-        ensure(!is_pointer || self.lists().is_none(), || format!("manage a policy named {HOME_POINTER_PREFIX}*"))?;
         self.adoption(policy.adopt, &arn)
     }
 

@@ -3,16 +3,8 @@
 use serde_json::Value;
 
 use super::{Check, Verdict, ensure};
-use crate::arn::Arn;
-use crate::policy::{Document, Placeholder};
-
-fn texts(value: &Value) -> impl Iterator<Item = &str> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
-}
-
-fn is_account_id(text: &str) -> bool {
-    text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit())
-}
+use crate::arn::{Arn, is_account_id};
+use crate::policy::{Document, Placeholder, texts};
 
 impl Check<'_> {
     /// An entry of `trust`, `users` or `admins`: a role's id, a service, an account or an ARN.
@@ -21,6 +13,18 @@ impl Check<'_> {
             Some(arn) if arn.resource_type().ends_with("-provider") => self.federated(principal),
             None if self.spec.roles.contains_key(principal) || principal.contains('.') => Ok(()),
             _ => self.in_trusted_account(principal),
+        }
+    }
+
+    /// A Lake Formation principal.
+    pub(super) fn grantee(&self, principal: &str) -> Verdict {
+        match (Arn::parse(principal), self.lists()) {
+            // The account in its ARN only manages it.
+            (Some(arn), Some(lists)) if arn.service == "organizations" => {
+                lists.accounts.require(principal, "grant to", "TrustedAccounts")
+            }
+            _ if principal == "IAM_ALLOWED_PRINCIPALS" || self.spec.roles.contains_key(principal) => Ok(()),
+            _ => self.in_trusted_account(principal.trim_end_matches(":IAMPrincipals")),
         }
     }
 

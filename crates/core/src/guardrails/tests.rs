@@ -50,6 +50,10 @@ fn trusting(principal: Value) -> Value {
     json!({ "trust_policy": allowing(json!({ "Principal": principal })) })
 }
 
+fn grant(principal: &str) -> Value {
+    json!({ "principal": principal, "permissions": ["DESCRIBE"], "database": { "name": "sales" } })
+}
+
 fn group(field: &str, value: impl Into<Value>) -> Value {
     json!({ "image": "ami-1", "instance_type": "t3.micro", field: value.into() })
 }
@@ -61,7 +65,10 @@ fn each_reach_outside_needs_its_entry_and_no_other_will_do() {
         "arn:aws:iam::123456789012:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling_a";
     let (alias, root) = ("arn:aws:kms:eu-west-1:123456789012:alias/web-x", format!("arn:aws:iam::{other}:root"));
     let policy = json!({ "document": allowing(json!({})), "adopt": true });
+    let organisation = "arn:aws:organizations::123456789012:organization/o-abcdefghij";
     let cases = [
+        ("lake_formation", grant(other), "TrustedAccounts", other),
+        ("lake_formation", grant(organisation), "TrustedAccounts", organisation),
         ("attachments", json!({ "role": CI, "policy": READ_ONLY }), "AttachableRoleArns", CI),
         ("roles", json!({ "name": "ci", "adopt": true }), "AdoptableArns", CI),
         ("policies", policy, "AdoptableArns", "arn:aws:iam::123456789012:policy/web-*"),
@@ -98,6 +105,8 @@ fn a_stack_that_keeps_to_itself_and_its_account_passes_closed_lists() {
         ("keys", json!({ "policy": allowing(pinned) })),
         ("keys", json!({ "policy": allowing(json!({ "Effect": "Deny", "Principal": "*" })) })),
         ("attachments", json!({ "role": "app", "policy": READ_ONLY })),
+        ("lake_formation", grant("app")),
+        ("lake_formation", grant("IAM_ALLOWED_PRINCIPALS")),
         ("groups", group("instance_profile", "app")),
         ("groups", group("service_linked_role", default_role)),
     ] {
@@ -136,8 +145,6 @@ fn the_service_s_own_roles_and_policies_are_out_of_reach_even_of_open_lists() {
     ] {
         assert_refused(&with_lists("*"), section, &resource, "is its own");
     }
-    let pointer = json!({ "document": allowing(json!({})), "name": "iamready-home-iamready-ledger", "adopt": true });
-    assert_refused(&with_lists("*"), "policies", &pointer, "iamready-home-");
 }
 
 #[test]

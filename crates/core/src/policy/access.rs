@@ -123,7 +123,7 @@ fn passes(operator: &str, values: &Value, actual: &str) -> Option<bool> {
 }
 
 /// IAM's wildcards: `*` for any run of characters and `?` for one.
-fn matches(pattern: &str, text: &str) -> bool {
+pub(crate) fn matches(pattern: &str, text: &str) -> bool {
     let text: Vec<char> = text.chars().collect();
     // Which prefixes of the text the pattern so far can match, by length.
     let mut reached = vec![false; text.len() + 1];

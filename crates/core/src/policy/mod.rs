@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
+pub(crate) use access::matches;
 pub use placeholder::Placeholder;
 pub(crate) use placeholder::variables;
 
