@@ -3,10 +3,10 @@
 use serde_json::{Map, Value};
 
 use super::Check;
-use super::placeholders::Context;
+use super::placeholders::{Context, is_iam_variable};
 use super::references::PRINCIPAL;
 use crate::arn::{Arn, is_account_id};
-use crate::policy::{Document, items};
+use crate::policy::{Document, items, variables};
 use crate::spec::problem::{closest, one_of, quoted};
 
 const VERSIONS: [&str; 2] = ["2012-10-17", "2008-10-17"];
@@ -51,16 +51,8 @@ impl Use {
 impl Check<'_> {
     /// Returns the fewest characters that it can have once filled in. IAM does not count white space.
     pub(super) fn document(&mut self, at: &str, document: &Document, usage: Use) -> usize {
-        let before = self.problems.len();
-        self.texts(
-            at,
-            &document.0,
-            Context {
-                usage,
-                has_variables: document.0["Version"] != VERSIONS[1] && document.0.get("Version").is_some(),
-            },
-        );
-        let texts_are_sound = self.problems.len() == before;
+        let has_variables = document.0.get("Version").is_some_and(|version| version != VERSIONS[1]);
+        self.texts(at, &document.0, Context { usage, has_variables });
         let filled = document.fill(&|placeholder| Some(self.stand_in(placeholder)));
 
         let Some(top) = self.mapping(at, &document.0, "write `Version` and `Statement` under it") else { return 0 };
@@ -75,13 +67,13 @@ impl Check<'_> {
             None if top.keys().any(|key| closest(key, ["Statement"]).is_some()) => {}
             None => self.problem(at, "the policy has no `Statement`", "add a list of statements"),
             Some(statements) => self.each(&format!("{at}.Statement"), statements, |check, statement_at, statement| {
-                check.statement(at, statement_at, statement, usage, texts_are_sound);
+                check.statement(at, statement_at, statement, usage);
             }),
         }
         filled.to_json().chars().filter(|c| !c.is_whitespace()).count()
     }
 
-    fn statement(&mut self, document_at: &str, at: &str, statement: &Value, usage: Use, texts_are_sound: bool) {
+    fn statement(&mut self, document_at: &str, at: &str, statement: &Value, usage: Use) {
         let Some(elements) = self.mapping(at, statement, "write `Effect`, `Action` and so on under it") else { return };
         // An element that is missing is most likely the one that is misspelt.
         if self.known_keys(at, elements, &ELEMENTS) {
@@ -97,7 +89,7 @@ impl Check<'_> {
                 "Effect" => self.word(at, value, &["Allow", "Deny"]),
                 "Action" => self.each(at, value, Self::action),
                 "Resource" => self.each(at, value, Self::resource),
-                "Principal" => self.principals(at, value, usage, texts_are_sound),
+                "Principal" => self.principals(at, value, usage),
                 _ => self.condition(at, value),
             }
         }
@@ -147,7 +139,7 @@ impl Check<'_> {
         }
     }
 
-    fn principals(&mut self, at: &str, principals: &Value, usage: Use, texts_are_sound: bool) {
+    fn principals(&mut self, at: &str, principals: &Value, usage: Use) {
         if principals == "*" && usage != Use::Trust {
             return;
         }
@@ -161,9 +153,7 @@ impl Check<'_> {
         }
         for (kind, entries) in kinds {
             self.each(&format!("{at}.{kind:.128}"), entries, |check, at, entry| {
-                let Some(written) = check.string(at, entry) else { return };
-                // A placeholder that is at fault has been reported, and what it would give is unknown.
-                if texts_are_sound || !written.contains("${") {
+                if let Some(written) = check.string(at, entry) {
                     check.principal(at, kind, written);
                 }
             });
@@ -173,6 +163,10 @@ impl Check<'_> {
     fn principal(&mut self, at: &str, kind: &str, written: &str) {
         let filled = Document(written.into()).fill(&|placeholder| Some(self.stand_in(placeholder)));
         let principal = filled.0.as_str().unwrap_or_default();
+        // A misspelt placeholder has been reported, and what it would give is unknown.
+        if variables(principal).any(|name| name.is_err() || name.is_ok_and(|name| !is_iam_variable(name))) {
+            return;
+        }
         if kind == "Service" {
             self.service(at, principal);
         } else if kind == "AWS" && principal != "*" && !is_account_id(principal) && !PRINCIPAL.accepts(principal) {

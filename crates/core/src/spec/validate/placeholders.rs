@@ -112,7 +112,7 @@ impl Check<'_> {
 }
 
 /// IAM's variables are condition keys, `service:key`, and three escapes. CloudFormation's have two colons.
-fn is_iam_variable(name: &str) -> bool {
+pub(super) fn is_iam_variable(name: &str) -> bool {
     matches!(name, "*" | "?" | "$") || (name.contains(':') && !name.starts_with("AWS::"))
 }
 
