@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Cloud;
 use super::directory::ProfileProblem;
 use crate::ApiError;
-use crate::wire::{Answer, Request, items_mut, text};
+use crate::wire::{Answer, Request, items, items_mut, text};
 
 /// moto cuts a listing off at 15 items, and gives no token for the rest.
 const EVERYTHING: usize = 100_000;
@@ -83,6 +83,13 @@ pub async fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
         "RunInstances" => run_instances(cloud, request).await?,
         _ => cloud.forward(request).await?,
     };
+    // moto lists a template with the tags that it was created with.
+    for template in data.get_mut("launchTemplates").map_or(&mut [][..], items_mut) {
+        let filter = json!({ "Filter": [{ "Name": "resource-id", "Value": [template["launchTemplateId"]] }] });
+        let tags = cloud.ask(request, "ec2", "DescribeTags", filter).await?;
+        let tags = items(&tags["tagSet"]).iter().map(|tag| json!({ "key": tag["key"], "value": tag["value"] }));
+        template["tagSet"] = tags.collect();
+    }
     // moto copies the template's own tags into its first version.
     for version in data.get_mut("launchTemplateVersionSet").map_or(&mut [][..], items_mut) {
         if let Some(Value::Array(tags)) = version.pointer_mut("/launchTemplateData/tagSpecificationSet") {
