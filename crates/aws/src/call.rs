@@ -138,10 +138,11 @@ pub(crate) fn no_reply(operation: &str, error: &(dyn Error + 'static)) -> CloudE
 pub(crate) fn not_dispatched(operation: &str, error: &(dyn Error + 'static)) -> CloudError {
     let cause = innermost(error);
     let message = match find::<CredentialsError>(error) {
-        Some(CredentialsError::CredentialsNotLoaded(_)) => format!("no AWS credentials were found; {SET_CREDENTIALS}"),
         Some(_) => format!("the AWS credentials could not be loaded: {cause}; {SET_CREDENTIALS}"),
         None if find::<Unanswered>(error).is_some() => return no_reply(operation, error),
-        None if cause.contains("Missing Region") => NO_REGION.into(),
+        None if [NO_REGION, "Missing Region", "missing signing region"].iter().any(|sign| cause.contains(sign)) => {
+            NO_REGION.into()
+        }
         None => format!("the request could not be made: {cause}; check AWS_REGION and AWS_ENDPOINT_URL"),
     };
     CloudError::new(operation, NOT_SENT, message)
@@ -155,6 +156,6 @@ fn find<'a, E: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a 
     causes(error).find_map(<dyn Error>::downcast_ref)
 }
 
-fn innermost(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn innermost(error: &(dyn Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
 }

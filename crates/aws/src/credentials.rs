@@ -7,6 +7,8 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{self, ProvideCredentials, SharedCredentialsProvider};
 
+use crate::call::innermost;
+
 /// Shorter than an attempt, so that stalled credentials are not taken for a lost reply.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
 const EXPIRY_MARGIN: Duration = Duration::from_secs(60);
@@ -15,11 +17,13 @@ const EXPIRY_MARGIN: Duration = Duration::from_secs(60);
 pub(crate) struct Keyring {
     chain: Option<SharedCredentialsProvider>,
     latest: Arc<Mutex<Option<Credentials>>>,
+    /// Why loading began to fail. The SDK says what is wrong with a profile only once, to whichever call is first.
+    fault: Arc<Mutex<Option<String>>>,
 }
 
 impl Keyring {
     pub(crate) fn new(chain: Option<SharedCredentialsProvider>) -> Self {
-        Self { chain, latest: Arc::default() }
+        Self { chain, latest: Arc::default(), fault: Arc::default() }
     }
 
     /// What the SDK's clients last loaded, while it lasts: their cache is out of reach of other callers.
@@ -35,9 +39,26 @@ impl Keyring {
     async fn load(&self) -> provider::Result {
         let chain = self.chain.as_ref().ok_or_else(CredentialsError::not_loaded_no_source)?;
         let loaded = tokio::time::timeout(LOAD_TIMEOUT, chain.provide_credentials()).await;
-        let credentials = loaded.map_err(|_| CredentialsError::provider_timed_out(LOAD_TIMEOUT))??;
-        *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(credentials.clone());
-        Ok(credentials)
+        let mut fault = self.fault.lock().unwrap_or_else(PoisonError::into_inner);
+        match loaded.map_err(|_| CredentialsError::provider_timed_out(LOAD_TIMEOUT))? {
+            Ok(credentials) => {
+                *fault = None;
+                *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(credentials.clone());
+                Ok(credentials)
+            }
+            Err(error) => Err(CredentialsError::provider_error(fault.get_or_insert_with(|| describe(&error)).clone())),
+        }
+    }
+}
+
+/// The chain passes over a mistyped profile as it does over any source with nothing to give.
+fn describe(error: &CredentialsError) -> String {
+    match (error, std::env::var("AWS_PROFILE")) {
+        (CredentialsError::CredentialsNotLoaded(_), Ok(profile)) => {
+            format!("none were found for the profile {profile:?}")
+        }
+        (CredentialsError::CredentialsNotLoaded(_), _) => "none were found".into(),
+        _ => innermost(error),
     }
 }
 

@@ -94,8 +94,10 @@ impl Aws {
 
     fn new(config: SdkConfig, transport: Transport) -> Self {
         let keyring = Keyring::new(config.credentials_provider());
+        let region = config.region().filter(|region| !region.as_ref().is_empty()).cloned();
         let config = config
             .into_builder()
+            .region(region)
             .credentials_provider(SharedCredentialsProvider::new(keyring.clone()))
             .retry_config(RetryConfig::disabled());
         Self {
@@ -158,8 +160,7 @@ impl Aws {
     }
 
     fn region(&self, operation: &str) -> CloudResult<&str> {
-        let region = self.config.region().map(AsRef::<str>::as_ref).filter(|region| !region.is_empty());
-        region.ok_or_else(|| CloudError::new(operation, NOT_SENT, NO_REGION))
+        self.config.region().map(AsRef::as_ref).ok_or_else(|| CloudError::new(operation, NOT_SENT, NO_REGION))
     }
 
     /// For clients of another region.

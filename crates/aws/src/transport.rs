@@ -68,17 +68,21 @@ impl Transport {
     }
 }
 
+pub(crate) fn http_url(text: &str) -> Result<http::Uri, &'static str> {
+    let uri = text.parse::<http::Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+    uri.ok_or("the endpoint is not a URL that starts with http:// or https://")
+}
+
 /// Marks each failure of a request that may have left as [`Unanswered`].
 #[derive(Debug)]
 struct Marking(Connector);
 
 impl HttpConnector for Marking {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let uri = request.uri().parse::<http::Uri>().unwrap_or_default();
-        if !matches!(uri.scheme_str(), Some("http" | "https")) {
-            let error = ConnectorError::user("the endpoint does not start with http:// or https://".into());
-            return HttpConnectorFuture::ready(Err(error));
-        }
+        let uri = match http_url(request.uri()) {
+            Ok(uri) => uri,
+            Err(error) => return HttpConnectorFuture::ready(Err(ConnectorError::user(error.into()))),
+        };
         let sent = self.0.call(request);
         HttpConnectorFuture::new(async move {
             sent.await.map_err(|source| ConnectorError::io(Box::new(Unanswered { uri, source })))

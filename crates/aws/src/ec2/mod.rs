@@ -21,8 +21,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::Aws;
-use crate::call::{briefly, log, no_reply, not_dispatched, refused, unreadable};
-use crate::transport::ATTEMPT_TIMEOUT;
+use crate::call::{NO_REGION, briefly, log, no_reply, not_dispatched, refused, unreadable};
+use crate::transport::{ATTEMPT_TIMEOUT, http_url};
 
 const API_VERSION: &str = "2016-11-15";
 const CONTENT_TYPE: (&str, &str) = ("content-type", "application/x-www-form-urlencoded; charset=utf-8");
@@ -81,8 +81,8 @@ impl Ec2 {
             .extend_pairs([("Action", action), ("Version", API_VERSION)])
             .extend_pairs(parameters)
             .finish();
-        let region = self.aws.config.region().ok_or("Missing Region")?.as_ref();
-        let url = self.endpoint(region).await?;
+        let region = self.aws.config.region().ok_or(NO_REGION)?.as_ref();
+        let url = http_url(&self.endpoint(region).await?)?.to_string();
         let identity = self.aws.keyring.current().await?.into();
         let signing = SigningParams::builder().identity(&identity).region(region).name("ec2").time(time);
         let signing = signing.settings(SigningSettings::default()).build()?.into();

@@ -26,7 +26,6 @@ const LONGEST_POLICY_NAME: usize = 128;
 const DESCRIPTION: &str = "Attach to nobody. The iamready ledger of this name is in the region ";
 /// A pointer that IAM does not show this long after its note was written has been deleted.
 const LONGEST_LAG: Duration = Duration::from_secs(60 * 60);
-const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 
 pub(super) struct Pointer<'a> {
     iam: Clients<Client>,
@@ -74,6 +73,7 @@ impl<'a> Pointer<'a> {
         shown: Option<String>,
         local: &Table,
         note: CloudResult<Option<Note>>,
+        longest_wait: Duration,
     ) -> Result<Home, Failure> {
         let here = &self.identity.region;
         let home = |noted| Home { region: here.clone(), noted };
@@ -96,7 +96,7 @@ impl<'a> Pointer<'a> {
                 _ => Err(Stop::waiting_for(format!("IAM to show {}, which names the ledger's region", self.arn()))),
             }
         };
-        poll(LONGEST_WAIT, winner).await
+        poll(longest_wait, winner).await
     }
 
     async fn create(&self) -> CloudResult<()> {

@@ -15,6 +15,11 @@ use crate::{Aws, LedgerAccess};
 use home::{Home, Note, Pointer};
 use store::Table;
 
+/// How long the loser of a race for the pointer waits for IAM to show it.
+const DIRECT_WAIT: Duration = Duration::from_secs(15 * 60);
+/// The same for a function, which must say why it gave up before Lambda ends it.
+const DEPLOYED_WAIT: Duration = Duration::from_secs(3 * 60);
+
 pub(crate) async fn open(aws: &Aws, access: LedgerAccess) -> Result<Table, Failure> {
     check_name(&aws.table)?;
     let local = Table::new(aws);
@@ -25,7 +30,7 @@ pub(crate) async fn open(aws: &Aws, access: LedgerAccess) -> Result<Table, Failu
             Ok(home.map_or(local, |region| Table::new(&aws.in_region(&region))).empty_if_missing())
         }
         LedgerAccess::Create => {
-            let Home { region, mut noted } = find_home(aws, &local).await?;
+            let Home { region, mut noted } = find_home(aws, &local, DIRECT_WAIT).await?;
             let mut table = local;
             if region != aws.identity().await?.region {
                 table = Table::new(&aws.in_region(&region));
@@ -43,7 +48,7 @@ pub(crate) async fn open(aws: &Aws, access: LedgerAccess) -> Result<Table, Failu
 pub(crate) async fn claim_home(aws: &Aws) -> Result<(), Failure> {
     check_name(&aws.table)?;
     let local = Table::new(aws);
-    let Home { region, noted } = find_home(aws, &local).await?;
+    let Home { region, noted } = find_home(aws, &local, DEPLOYED_WAIT).await?;
     let here = &aws.identity().await?.region;
     if region != *here {
         let (table, pointer) = (&aws.table, Pointer::new(aws).await?.arn());
@@ -61,14 +66,14 @@ pub(crate) async fn claim_home(aws: &Aws) -> Result<(), Failure> {
 }
 
 /// Usually two round trips: the caller's identity and then the pointer, with the note read meanwhile.
-async fn find_home(aws: &Aws, local: &Table) -> Result<Home, Failure> {
+async fn find_home(aws: &Aws, local: &Table, longest_wait: Duration) -> Result<Home, Failure> {
     let shown = async {
         let pointer = Pointer::new(aws).await?;
         pointer.read().await.map(|shown| (pointer, shown))
     };
     let note = async { Ok(Note::read(local).await) };
     let ((pointer, shown), note) = futures::try_join!(shown, note)?;
-    pointer.follow_or_claim(shown, local, note).await
+    pointer.follow_or_claim(shown, local, note, longest_wait).await
 }
 
 /// What DynamoDB allows in a table's name, IAM allows in a policy's.
@@ -78,7 +83,7 @@ fn check_name(table: &str) -> Result<(), Failure> {
     }
     let message =
         format!("IAMREADY_LEDGER is {table:?}; set it to a table's name: 3 to 255 letters, digits, _ . and -");
-    Err(Failure::new(Kind::InvalidSpec, message))
+    Err(Failure::new(Kind::Usage, message))
 }
 
 async fn poll<T, F: Future<Output = Result<T, Stop>>>(limit: Duration, look: impl Fn() -> F) -> Result<T, Failure> {
