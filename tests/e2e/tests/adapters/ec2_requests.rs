@@ -1,0 +1,167 @@
+//! The EC2 client's requests, compared with botocore's. Those for AWS's own endpoints are built and never sent.
+
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use iamready_aws::{Aws, Ec2};
+use iamready_core::cloud::{ComputeWrite, TemplateData, TemplateVolume};
+use serde_json::{Value, json};
+
+use crate::environment::{KEYS, answer, ask_child, environment, is_child};
+use crate::server::{Server, ec2_error};
+use crate::tags;
+
+const BOTOCORE: [&str; 5] =
+    ["botocore==1.43.106", "jmespath==1.1.0", "python-dateutil==2.9.0.post0", "six==1.17.0", "urllib3==2.8.1"];
+const AWKWARD: &str = "a b+c&d=e/é*~%41";
+
+fn botocore(cases: &[Value]) -> Vec<Value> {
+    let python = iamready_sandbox::tools::python_env("botocore", &BOTOCORE).unwrap().join("python");
+    let mut command = std::process::Command::new(python);
+    command.env_clear().args(["-I", "-c", include_str!("botocore_requests.py"), &json!(cases).to_string()]);
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let requests: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(requests.len(), cases.len());
+    requests
+}
+
+#[tokio::test]
+async fn endpoints_and_signatures_are_botocores() {
+    if is_child() {
+        let (ec2, time) = (Ec2::new(&Aws::load().await), UNIX_EPOCH + Duration::from_secs(1_700_000_000));
+        let request = ec2.signed_request("DescribeSubnets", &[("SubnetId.1", AWKWARD)], time).await.unwrap();
+        let header = |name: &str| request.headers()[name].to_str().unwrap();
+        return answer(json!({
+            "url": request.uri().to_string(),
+            "body": request.body(),
+            "timestamp": header("x-amz-date"),
+            "authorization": header("authorization"),
+        }));
+    }
+    let config = tempfile::NamedTempFile::new().unwrap();
+    let profiles = "[profile fips]\nregion = us-west-2\nuse_fips_endpoint = true\nuse_dualstack_endpoint = true\n\
+        [profile all]\nendpoint_url = http://127.0.0.1:1003\n\
+        [profile one]\nendpoint_url = http://127.0.0.1:1003\nservices = local\n\
+        [services local]\nec2 =\n  endpoint_url = http://127.0.0.1:1004/autoscaling\n";
+    std::fs::write(&config, profiles).unwrap();
+    let region = |name| ("AWS_DEFAULT_REGION", name);
+    let (fips, dual) = (("AWS_USE_FIPS_ENDPOINT", "true"), ("AWS_USE_DUALSTACK_ENDPOINT", "true"));
+    let (all, own) = (("AWS_ENDPOINT_URL", "http://127.0.0.1:1001"), ("AWS_ENDPOINT_URL_EC2", "http://127.0.0.1:1002"));
+    let ireland = region("eu-west-1");
+    let mut settings = vec![
+        vec![ireland, ("AWS_SESSION_TOKEN", "dummy")],
+        vec![ireland, all],
+        vec![ireland, all, own],
+        vec![ireland, ("AWS_ENDPOINT_URL_AUTO_SCALING", "http://127.0.0.1:1005")],
+        vec![ireland, all, own, ("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "true")],
+        vec![("AWS_PROFILE", "fips")],
+        vec![ireland, ("AWS_PROFILE", "all")],
+        vec![ireland, ("AWS_PROFILE", "one")],
+    ];
+    for name in ["us-east-1", "cn-north-1", "us-gov-west-1", "us-iso-east-1", "eusc-de-east-1"].map(region) {
+        settings.extend([vec![name], vec![name, fips], vec![name, dual], vec![name, fips, dual]]);
+    }
+    let mut cases = Vec::new();
+    for variables in settings {
+        let environment = environment(config.path(), &[&variables[..], &KEYS].concat());
+        let mut case = ask_child(&environment).await;
+        case["environment"] = json!(environment);
+        case["method"] = json!("describe_subnets");
+        case["arguments"] = json!({ "SubnetIds": [AWKWARD] });
+        cases.push(case);
+    }
+    for (ours, theirs) in cases.iter().zip(botocore(&cases)) {
+        for part in ["url", "authorization"] {
+            assert_eq!(ours[part], theirs[part], "{}", ours["environment"]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn parameters_are_botocores() {
+    let (server, cloud) = Server::with_cloud([ec2_error(400, "Refused", "")]).await;
+    let volume = TemplateVolume {
+        device: "/dev/xvda".into(),
+        size_gb: Some(8),
+        key: Some("arn:key".into()),
+        volume_type: Some("gp3".into()),
+        iops: Some(3000),
+        throughput: Some(125),
+    };
+    let full = TemplateData {
+        image: "resolve:ssm:/image".into(),
+        instance_type: "t3.micro".into(),
+        instance_profile: Some("arn:profile".into()),
+        security_groups: vec!["sg-1".into(), "sg-2".into()],
+        volumes: vec![volume, TemplateVolume { device: "/dev/sdb".into(), ..Default::default() }],
+        user_data: Some("IyE+/w==".into()),
+        require_imdsv2: true,
+    };
+    let sparse = TemplateData { instance_profile: Some("app".into()), ..Default::default() };
+    let (id, token, tags) = (|| "lt-1".to_owned(), || "token".to_owned(), tags(&[("a", AWKWARD), ("b", "")]));
+    let writes = [
+        ComputeWrite::CreateLaunchTemplate {
+            name: "web".into(),
+            data: full,
+            tags: tags.clone(),
+            client_token: token(),
+        },
+        ComputeWrite::CreateLaunchTemplateVersion {
+            id: id(),
+            data: sparse,
+            source_version: Some(2),
+            client_token: token(),
+        },
+        ComputeWrite::TagTemplate { id: id(), tags },
+        ComputeWrite::UntagTemplate { id: id(), keys: vec!["a".into(), "b".into()] },
+        ComputeWrite::DeleteLaunchTemplate { id: id() },
+    ];
+    for write in &writes {
+        cloud.compute.write(write).await.unwrap_err();
+    }
+    // With no key EC2 would delete every tag, so nothing may be sent.
+    cloud.compute.write(&ComputeWrite::UntagTemplate { id: id(), keys: vec![] }).await.unwrap();
+    cloud.compute.default_subnets().await.unwrap_err();
+    cloud.compute.template("web").await.unwrap_err();
+    cloud.compute.template_data("lt-1", 2).await.unwrap_err();
+
+    let tags = json!([{ "Key": "a", "Value": AWKWARD }, { "Key": "b", "Value": "" }]);
+    let ebs = json!({
+        "DeleteOnTermination": true, "Encrypted": true, "KmsKeyId": "arn:key",
+        "VolumeSize": 8, "VolumeType": "gp3", "Iops": 3000, "Throughput": 125,
+    });
+    let create = json!({
+        "LaunchTemplateName": "web", "ClientToken": "token",
+        "TagSpecifications": [{ "ResourceType": "launch-template", "Tags": tags }],
+        "LaunchTemplateData": {
+            "ImageId": "resolve:ssm:/image", "InstanceType": "t3.micro", "UserData": "IyE+/w==",
+            "IamInstanceProfile": { "Arn": "arn:profile" }, "SecurityGroupIds": ["sg-1", "sg-2"],
+            "MetadataOptions": { "HttpTokens": "required" },
+            "BlockDeviceMappings": [
+                { "DeviceName": "/dev/xvda", "Ebs": ebs },
+                { "DeviceName": "/dev/sdb", "Ebs": { "DeleteOnTermination": true } },
+            ],
+        },
+    });
+    let version = json!({
+        "LaunchTemplateId": "lt-1", "ClientToken": "token", "SourceVersion": "2",
+        "LaunchTemplateData": { "IamInstanceProfile": { "Name": "app" }, "MetadataOptions": { "HttpTokens": "optional" } },
+    });
+    let calls = [
+        ("create_launch_template", create),
+        ("create_launch_template_version", version),
+        ("create_tags", json!({ "Resources": ["lt-1"], "Tags": tags })),
+        ("delete_tags", json!({ "Resources": ["lt-1"], "Tags": [{ "Key": "a" }, { "Key": "b" }] })),
+        ("delete_launch_template", json!({ "LaunchTemplateId": "lt-1" })),
+        ("describe_subnets", json!({ "Filters": [{ "Name": "default-for-az", "Values": ["true"] }] })),
+        ("describe_launch_templates", json!({ "LaunchTemplateNames": ["web"] })),
+        ("describe_launch_template_versions", json!({ "LaunchTemplateId": "lt-1", "Versions": ["2"] })),
+    ];
+    let variables = [("AWS_DEFAULT_REGION", "eu-west-1"), ("AWS_ENDPOINT_URL", &server.url), KEYS[0], KEYS[1]];
+    let environment = environment(Path::new("/dev/null"), &variables);
+    let cases = calls
+        .map(|(method, arguments)| json!({ "environment": environment, "method": method, "arguments": arguments }));
+    let theirs: Vec<_> = botocore(&cases).iter().map(|request| request["parameters"].clone()).collect();
+    assert_eq!(json!(server.forms()), json!(theirs));
+}
