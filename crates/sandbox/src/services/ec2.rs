@@ -74,7 +74,9 @@ pub async fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             data
         }
         "DeleteLaunchTemplate" => {
-            let id = cloud.ec2.version(&request.region, &request.params)?.0.to_owned();
+            // The call's own `Version` is the API's.
+            let template = request.clone().with("Version", "$Default");
+            let id = cloud.ec2.version(&request.region, &template.params)?.0.to_owned();
             let data = cloud.forward(request).await?;
             cloud.ec2.templates.remove(&id);
             cloud.ec2.tokens.retain(|_, (_, made)| !made.to_string().contains(&id));
