@@ -71,13 +71,23 @@ Parameters:
     Default: x86_64
     AllowedValues: [x86_64, arm64]
     Description: The functions' processor. Give sam build the same value.
+  LakeGrantees:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Principals outside a stack that it may grant Lake Formation permissions to. Wildcards are allowed.
+  GcpMembers:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Members, such as user:*@example.com, that gcp_iam may give a role to. Wildcards are allowed.
   GcpWorkloadIdentityProvider:
     Type: String
     Default: ""
+    AllowedPattern: ^(projects/\d+/locations/global/workloadIdentityPools/[a-z0-9-]+/providers/[a-z0-9-]+)?$
     Description: For gcp_iam, projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/PROVIDER.
   GcpServiceAccount:
     Type: String
     Default: ""
+    AllowedPattern: ^([\w.-]+@[\w.-]+)?$
     Description: For gcp_iam, a service account to act as. Without one, the federated identity holds the permissions.
 
 Conditions:
@@ -108,6 +118,9 @@ Globals:
         IAMREADY_PASSABLE: !Join [",", !Ref PassableArns]
         IAMREADY_TRUSTED_ACCOUNTS: !Join [",", !Ref TrustedAccounts]
         IAMREADY_TRUSTED_IDENTITY_PROVIDERS: !Join [",", !Ref TrustedIdentityProviders]
+        IAMREADY_LAKE_GRANTEES: !Join [",", !Ref LakeGrantees]
+        IAMREADY_LAKE_GRANTER: !GetAtt GrantLakeFormationRole.Arn
+        IAMREADY_GCP_MEMBERS: !Join [",", !Ref GcpMembers]
         IAMREADY_GCP_PROVIDER: !Ref GcpWorkloadIdentityProvider
         IAMREADY_GCP_SERVICE_ACCOUNT: !Ref GcpServiceAccount
 
@@ -462,6 +475,7 @@ Resources:
               - autoscaling:DescribeAutoScalingGroups
               - ec2:DescribeLaunchTemplateVersions
               - ec2:DescribeLaunchTemplates
+              - glue:GetTable
               - iam:GetInstanceProfile
               - iam:GetPolicy
               - iam:GetPolicyVersion
@@ -473,6 +487,7 @@ Resources:
               - kms:GetKeyRotationStatus
               - kms:ListKeys
               - kms:ListResourceTags
+              - lakeformation:ListPermissions
             Resource: "*"
           - Effect: Allow
             Action: [dynamodb:DeleteItem, dynamodb:Query]
@@ -494,11 +509,13 @@ Resources:
           - Effect: Allow
             Action:
               - ec2:DescribeSubnets
+              - glue:GetDatabase
               - iam:GetUser
               - iam:ListInstanceProfilesForRole
               - iam:ListRolePolicies
               - iam:ListRoles
               - kms:ListGrants
+              - lakeformation:GetDataLakeSettings
             Resource: "*"
           - Effect: Allow
             Action: ssm:GetParameter
@@ -509,6 +526,23 @@ Resources:
               Action: ssm:GetParameter
               Resource: !Ref ImageParameterArns
             - !Ref AWS::NoValue
+
+  LakePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: For the iamready functions that change grants. Lake Formation itself decides which they may.
+      Path: /iamready-service/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - glue:GetDatabase
+              - glue:GetTable
+              - lakeformation:GrantPermissions
+              - lakeformation:ListPermissions
+              - lakeformation:RevokePermissions
+            Resource: "*"
 
   # The workflows' functions.
 
@@ -717,7 +751,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
-      ManagedPolicyArns: [!Ref FunctionPolicy]
+      ManagedPolicyArns: [!Ref FunctionPolicy, !Ref LakePolicy]
       Policies:
         - PolicyName: calls
           PolicyDocument:
@@ -837,7 +871,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
-      ManagedPolicyArns: [!Ref FunctionPolicy]
+      ManagedPolicyArns: [!Ref FunctionPolicy, !Ref LakePolicy]
       Policies:
         - PolicyName: calls
           PolicyDocument:
@@ -969,6 +1003,18 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-apply
 
 Outputs:
+  LakeFormationAdminArns:
+    Description: For lake_formation, the roles to make data lake administrators.
+    Value: !Sub ${GrantLakeFormationRole.Arn},${PruneRole.Arn}
+  LakeFormationReaderArns:
+    Description: For lake_formation, the roles to make read-only administrators.
+    Value: !Sub ${BeginRole.Arn},${ApiRole.Arn},${SweepRole.Arn}
+  GcpWriterRoleName:
+    Description: For gcp_iam, the role that sets the policies of projects.
+    Value: !Ref GrantGcpRole
+  GcpReaderRoleNames:
+    Description: For gcp_iam, the roles that only read them.
+    Value: !Sub ${BeginRole},${ApiRole},${SweepRole}
   ApiUrl:
     Description: The API's base URL.
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/v1

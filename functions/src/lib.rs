@@ -57,6 +57,9 @@ pub const OPEN_PARAMETERS: &[(&str, &str)] = &[
     ("TrustedAccounts", "*"),
     ("TrustedIdentityProviders", "*"),
     ("ImageParameterArns", "*"),
+    ("LakeGrantees", "*"),
+    ("GcpMembers", "*"),
+    ("GcpWorkloadIdentityProvider", "projects/1/locations/global/workloadIdentityPools/sandbox/providers/aws"),
 ];
 
 /// The binary that runs a step.

@@ -68,6 +68,8 @@ fn guardrails() -> Guardrails {
             passable: list("IAMREADY_PASSABLE"),
             accounts: list("IAMREADY_TRUSTED_ACCOUNTS"),
             identity_providers: list("IAMREADY_TRUSTED_IDENTITY_PROVIDERS"),
+            lake_grantees: list("IAMREADY_LAKE_GRANTEES"),
+            gcp_members: list("IAMREADY_GCP_MEMBERS"),
         }),
     }
 }

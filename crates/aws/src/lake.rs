@@ -22,6 +22,7 @@ const PAGE: i32 = 1000;
 pub(crate) struct AwsLake {
     lake: Clients<aws_sdk_lakeformation::Client>,
     glue: Clients<aws_sdk_glue::Client>,
+    granter: Option<String>,
 }
 
 impl AwsLake {
@@ -29,6 +30,7 @@ impl AwsLake {
         Self {
             lake: Clients::new(aws, aws_sdk_lakeformation::Client::new),
             glue: Clients::new(aws, aws_sdk_glue::Client::new),
+            granter: std::env::var("IAMREADY_LAKE_GRANTER").ok(),
         }
     }
 
@@ -55,6 +57,10 @@ impl AwsLake {
 
 #[async_trait]
 impl Lake for AwsLake {
+    fn granter(&self) -> Option<&str> {
+        self.granter.as_deref()
+    }
+
     async fn admins(&self) -> CloudResult<Vec<String>> {
         let reply =
             call("lakeformation:GetDataLakeSettings", self.lake.reader().get_data_lake_settings().send()).await?;

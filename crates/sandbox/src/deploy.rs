@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 
 use crate::wire::{FUNCTION_KEY_PREFIX, Request, items, text};
-use crate::{STACK_NAME, Sandbox};
+use crate::{CALLER_ARN, STACK_NAME, Sandbox};
 
 const BUCKET: &str = "iamready-sandbox-artifacts";
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -89,11 +89,20 @@ impl Sandbox {
         if !["CREATE_COMPLETE", "UPDATE_COMPLETE"].contains(&text(&stack["StackStatus"])) {
             bail!("the stack is {}: {}", text(&stack["StackStatus"]), self.failure_reasons(&stack)?);
         }
+        self.appoint_lake_admins(&pairs(&stack["Outputs"], "OutputKey", "OutputValue"))?;
         let resources = self.describe("DescribeStackResources", "StackResources")?;
         Ok(Deployed {
             outputs: pairs(&stack["Outputs"], "OutputKey", "OutputValue"),
             resources: pairs(&resources, "LogicalResourceId", "PhysicalResourceId"),
         })
+    }
+
+    /// What a user does by hand after deploying, since iamready never edits the data lake's settings.
+    fn appoint_lake_admins(&self, outputs: &BTreeMap<String, String>) -> Result<()> {
+        let roles = outputs.get("LakeFormationAdminArns").into_iter().flat_map(|arns| arns.split(','));
+        let admins = Vec::from_iter(roles.chain([CALLER_ARN]).map(|arn| json!({ "DataLakePrincipalIdentifier": arn })));
+        let settings = json!({ "DataLakeSettings": { "DataLakeAdmins": admins } });
+        Ok(self.call_direct("lakeformation", "PutDataLakeSettings", settings).map(drop)?)
     }
 
     fn read_template(&self, template: &str) -> Result<Value> {

@@ -13,6 +13,10 @@ pub const ALL_TABLES: &str = "ALL_TABLES";
 
 #[async_trait]
 pub trait Lake: Send + Sync {
+    /// The role that will make the grants, where that is not the caller: a deployment checks in another function.
+    fn granter(&self) -> Option<&str> {
+        None
+    }
     /// The ARNs of the data lake's administrators.
     async fn admins(&self) -> CloudResult<Vec<String>>;
     /// What was granted explicitly, to anyone, on the resource and perhaps on others of its kind. Grants that hold
@@ -56,6 +60,31 @@ pub enum LakeObject {
     AllTables { database: String },
     Tag { key: String },
     TagPolicy { tagged: Tagged, expression: BTreeMap<String, BTreeSet<String>> },
+}
+
+impl LakeObject {
+    /// The permissions that `ALL` stands for.
+    pub fn all(&self) -> &'static [&'static str] {
+        match self {
+            Self::Catalog => &[
+                "ALTER",
+                "CREATE_CATALOG",
+                "CREATE_DATABASE",
+                "CREATE_LF_TAG",
+                "CREATE_LF_TAG_EXPRESSION",
+                "DESCRIBE",
+                "DROP",
+            ],
+            Self::Location { .. } => &["DATA_LOCATION_ACCESS"],
+            Self::Database { .. } | Self::TagPolicy { tagged: Tagged::Database, .. } => {
+                &["ALTER", "CREATE_TABLE", "DESCRIBE", "DROP"]
+            }
+            Self::Table { .. } | Self::AllTables { .. } | Self::TagPolicy { tagged: Tagged::Table, .. } => {
+                &["ALTER", "DELETE", "DESCRIBE", "DROP", "INSERT", "SELECT"]
+            }
+            Self::Tag { .. } => &["ALTER", "ASSOCIATE", "DESCRIBE", "DROP", "GRANT_WITH_LF_TAG_EXPRESSION"],
+        }
+    }
 }
 
 /// A set of columns or tag values. `AllBut` takes in those that do not exist yet.

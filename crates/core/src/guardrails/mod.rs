@@ -1,5 +1,6 @@
 //! The limits that a deployment puts on specs. `docs/threat-model.md` says which of them IAM enforces as well.
 
+mod grants;
 mod principals;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,10 @@ pub struct AllowLists {
     pub accounts: AllowList,
     /// Federated principals that a role may trust.
     pub identity_providers: AllowList,
+    /// Principals outside the stack that may be granted Lake Formation permissions.
+    pub lake_grantees: AllowList,
+    /// Members that may be given a role in a Google Cloud project.
+    pub gcp_members: AllowList,
 }
 
 /// Patterns, with IAM's wildcards.
@@ -79,8 +84,11 @@ impl Guardrails {
         let attachments = spec.attachments.iter().map(|(id, pair)| ("attachments", id, check.attachment(pair)));
         let keys = spec.keys.iter().map(|(id, key)| ("keys", id, check.key(id, key)));
         let groups = spec.groups.iter().map(|(id, group)| ("groups", id, check.group(id, group)));
-        let grants = spec.lake_formation.iter().map(|(id, it)| ("lake_formation", id, check.grantee(&it.principal)));
-        for (section, id, verdict) in policies.chain(roles).chain(attachments).chain(keys).chain(groups).chain(grants) {
+        let lake = spec.lake_formation.iter().map(|(id, grant)| ("lake_formation", id, check.lake_grant(grant)));
+        let gcp = spec.gcp_iam.iter().map(|(id, binding)| ("gcp_iam", id, check.gcp_binding(binding)));
+        for (section, id, verdict) in
+            policies.chain(roles).chain(attachments).chain(keys).chain(groups).chain(lake).chain(gcp)
+        {
             verdict.map_err(|deed| {
                 Failure::new(Kind::NotAllowed, format!("this deployment may not {deed}")).at(&format!("{section}.{id}"))
             })?;

@@ -16,18 +16,6 @@ impl Check<'_> {
         }
     }
 
-    /// A Lake Formation principal.
-    pub(super) fn grantee(&self, principal: &str) -> Verdict {
-        match (Arn::parse(principal), self.lists()) {
-            // The account in its ARN only manages it.
-            (Some(arn), Some(lists)) if arn.service == "organizations" => {
-                lists.accounts.require(principal, "grant to", "TrustedAccounts")
-            }
-            _ if principal == "IAM_ALLOWED_PRINCIPALS" || self.spec.roles.contains_key(principal) => Ok(()),
-            _ => self.in_trusted_account(principal.trim_end_matches(":IAMPrincipals")),
-        }
-    }
-
     /// Checks every principal of a trust or key policy.
     pub(super) fn admitted_by(&self, document: &Document) -> Verdict {
         let document = document.fill(&|placeholder| match placeholder {

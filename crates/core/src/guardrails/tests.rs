@@ -16,6 +16,8 @@ fn with_lists(patterns: &str) -> Guardrails {
         passable: list(),
         accounts: list(),
         identity_providers: list(),
+        lake_grantees: list(),
+        gcp_members: list(),
     };
     Guardrails { allowed: Some(lists), ..Guardrails::default() }
 }
@@ -68,7 +70,7 @@ fn each_reach_outside_needs_its_entry_and_no_other_will_do() {
     let organisation = "arn:aws:organizations::123456789012:organization/o-abcdefghij";
     let cases = [
         ("lake_formation", grant(other), "TrustedAccounts", other),
-        ("lake_formation", grant(organisation), "TrustedAccounts", organisation),
+        ("lake_formation", grant(organisation), "LakeGrantees", organisation),
         ("attachments", json!({ "role": CI, "policy": READ_ONLY }), "AttachableRoleArns", CI),
         ("roles", json!({ "name": "ci", "adopt": true }), "AdoptableArns", CI),
         ("policies", policy, "AdoptableArns", "arn:aws:iam::123456789012:policy/web-*"),
@@ -106,7 +108,6 @@ fn a_stack_that_keeps_to_itself_and_its_account_passes_closed_lists() {
         ("keys", json!({ "policy": allowing(json!({ "Effect": "Deny", "Principal": "*" })) })),
         ("attachments", json!({ "role": "app", "policy": READ_ONLY })),
         ("lake_formation", grant("app")),
-        ("lake_formation", grant("IAM_ALLOWED_PRINCIPALS")),
         ("groups", group("instance_profile", "app")),
         ("groups", group("service_linked_role", default_role)),
     ] {

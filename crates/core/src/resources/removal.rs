@@ -8,8 +8,8 @@ use super::job::removed;
 use super::ownership::{Found, find};
 use super::{Job, STACK_TAG, Scope, Unit};
 use super::{
-    attachment, blockers, group_removal, inline_policy, key_removal, linked_role, managed_policy, profile, role,
-    template,
+    attachment, blockers, gcp, group_removal, inline_policy, key_removal, lake, linked_role, managed_policy, profile,
+    role, template,
 };
 use crate::cloud::{ComputeWrite, IamEntity, IamWrite};
 use crate::engine::Step;
@@ -67,6 +67,8 @@ impl Orphan {
             RecordKind::Template => "launch_template",
             RecordKind::LinkedRole => "service_linked_role",
             RecordKind::Key => "alias",
+            RecordKind::LakeGrant => "permissions",
+            RecordKind::GcpProject => "project",
             _ => "name",
         };
         FieldChange { field: field.into(), from: json!(name), to: Value::Null }
@@ -86,6 +88,9 @@ impl Orphan {
     pub async fn remove(&self, job: &mut Job<'_>) -> Result<(), Stop> {
         let retired = match (self.fate, self.label.kind) {
             (_, RecordKind::Acceptance) => Retired::Deleted,
+            // These two spare what is retained entry by entry.
+            (_, RecordKind::LakeGrant) => lake::remove(job).await?,
+            (_, RecordKind::GcpProject) => gcp::remove(job).await?,
             (Fate::Keep | Fate::HandBack, kind) => {
                 if kind == RecordKind::Key {
                     key_removal::release(job, self.fate == Fate::HandBack).await?;
@@ -102,7 +107,6 @@ impl Orphan {
             (_, RecordKind::Key) => key_removal::remove(job).await?,
             (_, RecordKind::Template) => template::remove(job).await?,
             (_, RecordKind::Group) => group_removal::remove(job).await?,
-            (_, RecordKind::LakeGrant | RecordKind::GcpProject) => Retired::Deleted,
         };
         let record = &mut job.record;
         (record.retired, record.verified) = (Some(retired), false);

@@ -32,6 +32,8 @@ pub fn units(generation: &Generation, identity: &Identity) -> Result<Units, Fail
     builder.add_iam()?;
     builder.add_keys()?;
     builder.add_groups()?;
+    builder.add_lake_grants()?;
+    builder.add_gcp_projects()?;
     let later = builder.addresses.into_values().filter_map(|(_, target)| match target {
         Target::Later { address, slot } => Some((address, slot)),
         Target::Known(_) => None,

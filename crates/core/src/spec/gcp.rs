@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Timeout;
+use super::{Timeout, is_default};
 
 /// Members added to a role in a Google Cloud project. The role's other members are left alone.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,11 +15,15 @@ pub struct GcpBinding {
     pub role: String,
     /// Such as `user:a@example.com`, `group:...`, `serviceAccount:...`, `domain:...` or `principalSet://...`.
     pub members: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub condition: Option<GcpCondition>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Timeout>,
     /// Leave the members in the role at destroy.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub retain: Option<bool>,
     /// The id that it had before a rename.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<String>,
 }
 
@@ -28,7 +32,7 @@ pub struct GcpBinding {
 #[serde(deny_unknown_fields)]
 pub struct GcpCondition {
     pub title: String,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub description: String,
     /// In Common Expression Language.
     pub expression: String,

@@ -1,0 +1,145 @@
+//! Who needs what on one principal and resource, and which of it iamready put there.
+//!
+//! A claim on each right would not do. Rights overlap (`ALL` and `SELECT`, a wildcard and a column), the service may
+//! store the overlap once, and a wildcard reaches columns that do not exist yet. So the claims on a target share one
+//! ledger item, and are compared as sets.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::access::{Access, Right, SELECT};
+use super::target::Target;
+use crate::clock::Millis;
+use crate::cloud::Parts;
+use crate::engine::RunRef;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Book {
+    /// What each stack needs.
+    pub holders: BTreeMap<String, Access>,
+    /// What stacks left behind on purpose.
+    pub retained: Access,
+    /// What iamready granted, or was about to, in the shapes that it sent.
+    written: BTreeSet<Right>,
+    /// What others had granted by then. Revoking a wider right may take it along.
+    foreign: Access,
+    /// While there is one, nothing else is granted or revoked on the target.
+    pub withdrawal: Option<Withdrawal>,
+    pub withdrawn_at: Option<Millis>,
+}
+
+/// Rights to revoke, and the part of them to grant again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Withdrawal {
+    pub revoke: BTreeSet<Right>,
+    pub regrant: Access,
+    /// The run that makes the calls. Another takes over once that run is dead.
+    pub by: RunRef,
+    /// When the last call was made. Only the listing has yet to agree.
+    pub sent_at: Option<Millis>,
+    /// A grant was refused in words that can also mean that it was there already.
+    pub in_doubt: bool,
+}
+
+/// The service grants an option only together with its permission.
+pub fn with_permissions(access: &Access) -> BTreeSet<Right> {
+    access.rights().flat_map(|right| [right.with_option(false), right]).collect()
+}
+
+impl Book {
+    pub fn closed(withdrawn_at: Option<Millis>) -> Self {
+        Self { withdrawn_at, ..Self::default() }
+    }
+
+    pub fn written(&self, target: &Target) -> Access {
+        target.meaning(self.written.iter().cloned())
+    }
+
+    fn needed(&self, target: &Target) -> Access {
+        target.meaning(self.holders.values().chain([&self.retained]).flat_map(Access::rights))
+    }
+
+    /// Whether iamready granted this permission on named columns.
+    pub fn wrote_names(&self, of: &Right) -> bool {
+        self.written.iter().any(|right| right.divisible() && right.on(of.parts.clone()) == *of)
+    }
+
+    /// What is listed and is not iamready's doing.
+    pub fn others(&self, target: &Target, listed: &Access) -> Access {
+        let unexplained = listed.minus(&self.written(target)).minus(&self.written.iter().cloned().collect());
+        // Named columns are listed as a wildcard while the table is open to IAM_ALLOWED_PRINCIPALS.
+        let added = unexplained.rights().filter(|right| right.divisible() || !self.wrote_names(right));
+        added.chain(self.foreign.intersection(listed).rights()).collect()
+    }
+
+    /// Records that `granting` is about to be granted.
+    pub fn intend(&mut self, target: &Target, granting: &Access, listed: &Access, columns: Option<&BTreeSet<String>>) {
+        self.foreign = self.others(target, listed);
+        self.own(target, granting, columns);
+    }
+
+    fn own(&mut self, target: &Target, granting: &Access, columns: Option<&BTreeSet<String>>) {
+        for right in with_permissions(granting) {
+            self.written.extend(target.missing_as_such(&right, &self.foreign, columns));
+        }
+    }
+
+    /// What iamready granted and no stack needs any more.
+    pub fn surplus(&self, target: &Target, listed: &Access) -> BTreeSet<Right> {
+        let (needed, foreign) = (self.needed(target), self.foreign.intersection(listed));
+        // Someone who has since made a permission grantable has made it theirs.
+        let taken_over = self.others(target, listed).minus(&foreign);
+        let surplus = |right: &Right| {
+            let spare = match right.divisible() {
+                true => right.on(right.parts.minus(&needed.parts(right))),
+                false if target.meaning([right.clone()]).minus(&needed).minus(&foreign).is_empty() => return None,
+                false => right.clone(),
+            };
+            let theirs =
+                !right.grant_option && spare.parts.minus(&taken_over.parts(&right.with_option(true))) == Parts::NONE;
+            (spare.parts != Parts::NONE && !theirs).then_some(spare)
+        };
+        self.written.iter().filter_map(surplus).collect()
+    }
+
+    /// iamready's own grants that stand in the way of `refused`, if one grant for all stacks could replace them.
+    pub fn obstacles(&self, target: &Target, refused: &Access, listed: &Access) -> BTreeSet<Right> {
+        let (needed, others) = (self.needed(target), self.others(target, listed));
+        let in_the_way = |right: &&Right| {
+            right.permission == SELECT
+                && refused.parts(right) != Parts::NONE
+                && others.parts(right) == Parts::NONE
+                && needed.parts(right) != right.parts
+        };
+        self.written.iter().filter(in_the_way).cloned().collect()
+    }
+
+    pub fn begin_withdrawal(&mut self, target: &Target, mut revoke: BTreeSet<Right>, listed: &Access, by: &RunRef) {
+        self.foreign = self.foreign.intersection(listed);
+        // Revoking names takes only those. Revoking anything else may take all of the permission, and its option.
+        let whole = revoke.iter().filter(|right| !right.divisible());
+        let shaken = Access::from_iter(whole.flat_map(|right| [right.clone(), right.with_option(true)]));
+        revoke.extend(self.written.iter().filter(|right| shaken.parts(right) != Parts::NONE).cloned());
+
+        let shaken = target.meaning(shaken.rights().map(|right| right.on(Parts::ALL)));
+        let regrant = self.needed(target).union(&self.foreign).intersection(&shaken);
+        self.withdrawal = Some(Withdrawal { revoke, regrant, by: by.clone(), sent_at: None, in_doubt: false });
+    }
+
+    /// `revoked` says whether the withdrawal's revocations are known to have been made.
+    pub fn end_withdrawal(&mut self, target: &Target, revoked: bool, now: Millis) {
+        let Some(Withdrawal { revoke, regrant, .. }) = self.withdrawal.take() else { return };
+        if revoked {
+            let names = Access::from_iter(revoke.iter().filter(|right| right.divisible()).cloned());
+            let left = |right: &Right| match right.divisible() {
+                true => Some(right.on(right.parts.minus(&names.parts(right)))).filter(|left| left.parts != Parts::NONE),
+                false => (!revoke.contains(right)).then(|| right.clone()),
+            };
+            self.written = self.written.iter().filter_map(left).collect();
+        }
+        self.own(target, &regrant, None);
+        self.withdrawn_at = Some(now);
+    }
+}
