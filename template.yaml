@@ -276,6 +276,31 @@ Resources:
                 Action: states:StartExecution
                 Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-sweep
 
+  WaitStateMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Sub ${AWS::StackName}-wait
+      DefinitionUri: statemachine/wait.asl.json
+      DefinitionSubstitutions:
+        CustomResourceFunctionArn: !GetAtt CustomResourceFunction.Arn
+      Role: !GetAtt WaitStateMachineRole.Arn
+
+  WaitStateMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: /iamready-service/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: states.amazonaws.com } }]
+      Policies:
+        - PolicyName: calls
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !GetAtt CustomResourceFunction.Arn
+
   ScheduleRole:
     Type: AWS::IAM::Role
     Properties:
@@ -544,6 +569,85 @@ Resources:
               - lakeformation:RevokePermissions
             Resource: "*"
 
+  ProbePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What the iamready functions need to ask a service whether it accepts a role.
+      Path: /iamready-service/
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # RunInstances is only ever a dry run, for which IAM has no condition.
+          - Effect: Allow
+            Action:
+              - autoscaling:DescribeAutoScalingGroups
+              - ec2:DescribeLaunchTemplates
+              - ec2:DescribeSubnets
+              - ec2:RunInstances
+              - iam:GetInstanceProfile
+              - iam:GetRole
+              - iam:SimulatePrincipalPolicy
+            Resource: "*"
+          - Effect: Allow
+            Action: ssm:GetParameter
+            Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:*:parameter/aws/service/ami-amazon-linux-latest/*
+          - Effect: Allow
+            Action:
+              - autoscaling:CreateAutoScalingGroup
+              - autoscaling:CreateOrUpdateTags
+              - autoscaling:DeleteAutoScalingGroup
+              - lambda:CreateFunction
+              - lambda:DeleteFunction
+              - lambda:GetFunction
+              - lambda:TagResource
+            Resource:
+              - !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/iamready-probe-*
+              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:iamready-probe-*
+          - Effect: Allow
+            Action: [ec2:CreateLaunchTemplate, kms:CreateKey]
+            Resource: "*"
+            Condition: { "Null": { aws:RequestTag/iamready:probe: "false" } }
+          - Effect: Allow
+            Action: ec2:CreateTags
+            Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*
+            Condition: { StringEquals: { ec2:CreateAction: CreateLaunchTemplate } }
+          - Effect: Allow
+            Action: ec2:DeleteLaunchTemplate
+            Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*
+            Condition: { "Null": { aws:ResourceTag/iamready:probe: "false" } }
+          - Effect: Allow
+            Action: kms:TagResource
+            Resource: "*"
+            Condition: { ForAllValues:StringEquals: { aws:TagKeys: [iamready:probe] } }
+          # These serve only if KMS or Lambda makes what it should refuse.
+          - Effect: Allow
+            Action: [kms:DescribeKey, kms:ListKeys, kms:ListResourceTags, lambda:ListFunctions]
+            Resource: "*"
+          - Effect: Allow
+            Action: kms:ScheduleKeyDeletion
+            Resource: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*
+            Condition: { "Null": { aws:ResourceTag/iamready:probe: "false" } }
+          # An account's first group makes Auto Scaling's default role.
+          - Effect: Allow
+            Action: iam:CreateServiceLinkedRole
+            Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling
+          - Effect: Allow
+            Action: [iam:PassRole, sts:AssumeRole]
+            Resource:
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role${RolePath}*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*
+          - !If
+            - HasPassable
+            - Effect: Allow
+              Action: [iam:PassRole, sts:AssumeRole]
+              Resource: !Ref PassableArns
+            - !Ref AWS::NoValue
+          - Effect: Deny
+            NotAction: [iam:Get*, iam:List*, iam:Simulate*]
+            Resource:
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/iamready-service/*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/iamready-service/*
+
   # The workflows' functions.
 
   BeginFunction:
@@ -666,7 +770,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
-      ManagedPolicyArns: [!Ref FunctionPolicy]
+      ManagedPolicyArns: [!Ref FunctionPolicy, !Ref ProbePolicy]
       Policies:
         - PolicyName: calls
           PolicyDocument:
@@ -1002,6 +1106,38 @@ Resources:
                 Action: states:StartExecution
                 Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-apply
 
+  CustomResourceFunction:
+    Type: AWS::Serverless::Function
+    Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: iamready-custom-resource } }
+    Properties:
+      Description: Serves Custom::IamReady.
+      CodeUri: .
+      Role: !GetAtt CustomResourceRole.Arn
+
+  # Without FunctionPolicy: it has no use for the ledger.
+  CustomResourceRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: /iamready-service/
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
+      ManagedPolicyArns: [!Ref ProbePolicy]
+      Policies:
+        - PolicyName: calls
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt LogGroup.Arn
+              - Effect: Allow
+                Action: [iam:ListAttachedRolePolicies, iam:ListInstanceProfilesForRole]
+                Resource: "*"
+              - Effect: Allow
+                Action: states:StartExecution
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-wait
+
 Outputs:
   LakeFormationAdminArns:
     Description: For lake_formation, the roles to make data lake administrators.
@@ -1033,6 +1169,10 @@ Outputs:
   SweepStateMachineArn:
     Description: Start it to check every stack for drift now.
     Value: !Ref SweepStateMachine
+  ServiceToken:
+    Description: The ServiceToken of a Custom::IamReady resource.
+    Value: !GetAtt CustomResourceFunction.Arn
+    Export: { Name: !Sub "${AWS::StackName}-ServiceToken" }
   LedgerTableName:
     Description: The ledger, for IAMREADY_LEDGER.
     Value: !Ref LedgerTableName

@@ -4,6 +4,7 @@
 
 pub mod api;
 pub mod client;
+mod custom_resource;
 mod fault;
 mod finish;
 mod runs;
@@ -31,6 +32,7 @@ pub const BINARIES: &[&str] = &[
     "iamready-create-asg",
     "iamready-create-kms-key",
     "iamready-create-role",
+    "iamready-custom-resource",
     "iamready-finish",
     "iamready-grant-gcp",
     "iamready-grant-lake-formation",
@@ -47,6 +49,7 @@ pub const STATE_MACHINES: &[(&str, &str)] = &[
     ("statemachine/apply.asl.json", include_str!("../assets/apply.asl.json")),
     ("statemachine/destroy.asl.json", include_str!("../assets/destroy.asl.json")),
     ("statemachine/sweep.asl.json", include_str!("../assets/sweep.asl.json")),
+    ("statemachine/wait.asl.json", include_str!("../assets/wait.asl.json")),
 ];
 
 /// The parameter overrides that open every allow-list, for a sandbox.
@@ -89,8 +92,15 @@ pub async fn serve(binary_name: &str) -> Result<(), Error> {
     lambda_runtime::run(service_fn(move |event: LambdaEvent<Value>| {
         let (invocation, stack, run) = (event.context.request_id, field::Empty, field::Empty);
         let span = tracing::info_span!("invocation", function = binary, invocation, stack, run);
-        async move { dispatch(binary, service.get_or_try_init(Service::from_env).await?, event.payload).await }
-            .instrument(span)
+        async move {
+            let connect = service.get_or_try_init(Service::from_env);
+            match binary {
+                // It must answer CloudFormation even if it cannot connect.
+                "iamready-custom-resource" => custom_resource::handle(connect, read(event.payload)?).await,
+                _ => dispatch(binary, connect.await?, event.payload).await,
+            }
+        }
+        .instrument(span)
     }))
     .await
 }

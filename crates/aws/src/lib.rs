@@ -15,6 +15,7 @@ mod ledger;
 mod probes;
 mod transport;
 mod values;
+mod wait;
 mod workflows;
 
 use std::sync::Arc;
@@ -35,6 +36,7 @@ pub use call::{call, cloud_error, optional, pages};
 pub use clients::Clients;
 pub use ec2::Ec2;
 pub use hosting::{FUNCTION_ERROR, Hosting};
+pub use wait::wait_until_ready;
 pub use workflows::{ExecutionState, Workflows};
 
 use call::{NO_REGION, briefly, unreadable};

@@ -29,6 +29,7 @@ mod policy;
 mod proxy;
 mod sandbox;
 mod services;
+pub mod terraform;
 pub mod tools;
 mod weather;
 mod wire;

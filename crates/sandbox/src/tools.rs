@@ -1,7 +1,7 @@
-//! Pinned Python tools, installed on first use into the cache folder.
+//! Pinned tools, installed on first use into the cache folder.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -30,10 +30,7 @@ pub fn cache_dir() -> Result<PathBuf> {
 pub fn python_env(name: &str, requirements: &[&str]) -> Result<PathBuf> {
     let (parent, folder) = location(name, requirements)?;
     let root = parent.join(&folder);
-    fs::create_dir_all(&parent).with_context(|| format!("cannot create {}", parent.display()))?;
-    let lock = File::create(parent.join(format!("{folder}.lock")))
-        .with_context(|| format!("cannot write in {}", parent.display()))?;
-    lock.lock()?;
+    let lock = lock(&parent, &folder)?;
     if is_installed(name, requirements) {
         return Ok(root.join("bin"));
     }
@@ -52,6 +49,27 @@ pub fn python_env(name: &str, requirements: &[&str]) -> Result<PathBuf> {
     Ok(root.join("bin"))
 }
 
+/// Returns the root of an environment that holds `packages` from conda-forge, such as `terraform==1.15.5`.
+///
+/// It is made on first use, like [`python_env`], and needs no conda.
+pub fn conda_env(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let python = python_env("rattler", &["py-rattler==0.28.0"])?.join("python");
+    let (parent, folder) = (cache_dir()?.join("conda"), location(name, packages)?.1);
+    let root = parent.join(&folder);
+    let lock = lock(&parent, &folder)?;
+    if !root.join(COMPLETE).exists() {
+        tracing::info!("installing {name} into {}", root.display());
+        let _ = fs::remove_dir_all(&root);
+        // Inside the environment, since the installed files are hard links to the unpacked ones.
+        let downloads = root.join(".downloads");
+        let script = include_str!("../python/conda_install.py");
+        run(Command::new(python).args(["-I", "-c", script]).args([&root, &downloads]).args(packages), &lock)
+            .with_context(|| format!("cannot install {name} into {}", root.display()))?;
+        File::create(root.join(COMPLETE))?;
+    }
+    Ok(root)
+}
+
 /// Whether [`python_env`] would return without installing.
 pub fn is_installed(name: &str, requirements: &[&str]) -> bool {
     // The interpreter is a link, which dangles once the system's Python is removed.
@@ -62,6 +80,14 @@ pub fn is_installed(name: &str, requirements: &[&str]) -> bool {
 fn location(name: &str, requirements: &[&str]) -> Result<(PathBuf, String)> {
     let digest = Sha256::digest(requirements.join("\n"));
     Ok((cache_dir()?.join("python"), format!("{name}-{}", hex::encode(&digest[..6]))))
+}
+
+fn lock(parent: &Path, folder: &str) -> Result<File> {
+    fs::create_dir_all(parent).with_context(|| format!("cannot create {}", parent.display()))?;
+    let lock = File::create(parent.join(format!("{folder}.lock")))
+        .with_context(|| format!("cannot write in {}", parent.display()))?;
+    lock.lock()?;
+    Ok(lock)
 }
 
 /// The child inherits the lock, so an installer that outlives a killed caller still keeps the next one out.

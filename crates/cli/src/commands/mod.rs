@@ -5,10 +5,12 @@ mod completions;
 mod demo;
 mod destroy;
 mod function;
+mod measure;
 mod plan;
 mod sandbox;
 mod status;
 mod validate;
+mod wait;
 
 use crate::output::{Exit, Output};
 
@@ -28,6 +30,10 @@ pub enum Command {
     Demo(demo::Args),
     /// Keep a local sandbox up, and print the environment that points any client at it
     Sandbox(sandbox::Args),
+    /// Wait until its consumers accept a role made by anyone, then print its ARN
+    Wait(wait::Args),
+    /// Time how long each consumer takes to accept a new role in this account
+    Measure(measure::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
     #[command(hide = true)]
@@ -44,6 +50,8 @@ impl Command {
             Self::Destroy(args) => destroy::run(args, output).await,
             Self::Demo(args) => demo::run(args, output).await,
             Self::Sandbox(args) => sandbox::run(args, output).await,
+            Self::Wait(args) => wait::run(args, output).await,
+            Self::Measure(args) => measure::run(args, output).await,
             Self::Completions(args) => completions::run(args),
             Self::Function(args) => function::run(args).await,
         }

@@ -46,12 +46,15 @@ impl Prober<'_> {
         self.take_turn(probe).await?;
         let sweep = async {
             if makes_groups {
-                self.sweep(Litter::Group).await;
-                self.sweep(Litter::Template).await;
+                self.sweep(Litter::Group).await?;
+                self.sweep(Litter::Template).await?;
             }
+            Ok(())
         };
         let ghost = ghost_of(arn);
-        let useless = match futures::join!(self.call(probe, &ghost, site.as_ref()), sweep).0? {
+        let (answer, swept) = futures::join!(self.call(probe, &ghost, site.as_ref()), sweep);
+        swept.map_err(|error| broken(consumer, error))?;
+        let useless = match answer? {
             Answer::Refused(_) => None,
             Answer::Unavailable(reason) => Some(reason),
             Answer::Accepted | Answer::AcceptedAtCost => {

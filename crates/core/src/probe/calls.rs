@@ -65,8 +65,8 @@ impl Prober<'_> {
         let create = KmsWrite::CreateKey { policy, tags: litter::tags(&name), description: name };
         match self.cloud.kms.write(&create).await {
             Ok(key) => {
-                self.discard(Litter::Key, key.id.as_deref().unwrap_or_default()).await;
-                self.sweep(Litter::Key).await;
+                self.discard(Litter::Key, key.id.as_deref().unwrap_or_default()).await?;
+                self.sweep(Litter::Key).await?;
                 Ok(Answer::AcceptedAtCost)
             }
             Err(error) if error.message.contains("will not allow you to update the key policy") => Ok(Answer::Accepted),
@@ -88,13 +88,14 @@ impl Prober<'_> {
         let name = litter::new_name(self.clock);
         match self.cloud.probes.create_broken_function(&name, role, &litter::tags(&name)).await {
             Ok(()) => {
-                futures::join!(self.discard(Litter::Function, &name), self.sweep(Litter::Function));
+                self.discard(Litter::Function, &name).await?;
+                self.sweep(Litter::Function).await?;
                 Ok(Answer::Accepted)
             }
             Err(error) if error.message.to_lowercase().contains("could not unzip") => Ok(Answer::Accepted),
             Err(error) => {
                 if error.class() == Class::UnknownOutcome {
-                    self.discard(Litter::Function, &name).await;
+                    self.discard_if_there(Litter::Function, &name).await;
                 }
                 refusal(Consumer::Lambda, error)
             }

@@ -49,10 +49,16 @@ impl Prober<'_> {
             ..GroupSettings::default()
         };
         let created = self.create_group(&name, settings).await;
-        if created.as_ref().err().is_none_or(|error| error.class() == Class::UnknownOutcome) {
-            self.discard(Litter::Group, &name).await;
-        }
-        self.discard(Litter::Template, &template_id).await;
+        let group_discarded = match &created {
+            Ok(()) => self.discard(Litter::Group, &name).await,
+            Err(error) => {
+                if error.class() == Class::UnknownOutcome {
+                    self.discard_if_there(Litter::Group, &name).await;
+                }
+                Ok(())
+            }
+        };
+        group_discarded.and(self.discard(Litter::Template, &template_id).await)?;
         match created {
             Ok(()) => Ok(Answer::Accepted),
             Err(error) if misses_template(&error) => Err(error),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Prober;
 use crate::clock::{Clock, Millis};
 use crate::cloud::{ComputeWrite, KeyState, KmsWrite};
-use crate::errors::{Class, CloudResult};
+use crate::errors::{Class, CloudError, CloudResult};
 use crate::polling::{backoff, patiently};
 use crate::spec::Tags;
 
@@ -46,26 +46,37 @@ impl Prober<'_> {
         made_at.is_some_and(|at| self.clock.since(at) > ABANDONED_AFTER)
     }
 
-    /// Removes a key or a template by id, or a function or a group by name. A failure is logged and left to a sweep:
-    /// it does not change what the consumer answered.
-    pub(super) async fn discard(self, kind: Litter, id: &str) {
-        for failures in 0..TRIES {
+    /// Removes a key or a template by id, or a function or a group by name. Only a denial is an error, since then every
+    /// poll would leave another. Any other failure is left to a sweep, and does not change the consumer's answer.
+    pub(super) async fn discard(self, kind: Litter, id: &str) -> CloudResult<()> {
+        let mut failures = 0;
+        loop {
             match self.delete(kind, id.into()).await {
                 // Lag too: what was just made may not be visible to the delete.
                 Err(error) if error.class() != Class::Permanent && failures + 1 < TRIES => {
                     tokio::time::sleep(backoff(failures)).await;
+                    failures += 1;
+                }
+                Err(error) if error.is_access_denied() => {
+                    return Err(CloudError { message: format!("{id} is left behind: {}", error.message), ..error });
                 }
                 Err(error) if !error.is_not_found() => {
-                    return tracing::warn!("the probe's {kind:?} {id} is left for a later probe to delete: {error}");
+                    tracing::warn!(id, operation = error.operation, code = error.code, "left for a later probe");
+                    return Ok(());
                 }
-                _ => return,
+                _ => return Ok(()),
             }
         }
     }
 
+    /// For what may not be there, in which case a permission that depends on its tag is denied.
+    pub(super) async fn discard_if_there(self, kind: Litter, id: &str) {
+        let _ = self.discard(kind, id).await;
+    }
+
     pub(super) async fn discard_template_named(self, name: &str) {
         if let Ok(Some(template)) = patiently(|| self.cloud.compute.template(name)).await {
-            self.discard(Litter::Template, &template.id).await;
+            self.discard_if_there(Litter::Template, &template.id).await;
         }
     }
 
@@ -82,14 +93,12 @@ impl Prober<'_> {
         deleted.map(drop)
     }
 
-    /// Removes what killed probes left.
+    /// Removes what killed probes left. Only a denial of the search is an error.
     ///
     /// Keys and functions cannot be listed by tag, so they are swept only by a probe that has just made one. That is
     /// enough: a cloud that made one for the killed probe makes one for the next.
-    pub(super) async fn sweep(self, kind: Litter) {
-        if let Err(error) = self.try_sweep(kind).await {
-            tracing::warn!("could not look for a {kind:?} left by an earlier probe: {error}");
-        }
+    pub(super) async fn sweep(self, kind: Litter) -> CloudResult<()> {
+        self.try_sweep(kind).await.or_else(|error| if error.is_access_denied() { Err(error) } else { Ok(()) })
     }
 
     async fn try_sweep(self, kind: Litter) -> CloudResult<()> {
@@ -99,7 +108,7 @@ impl Prober<'_> {
         match kind {
             Litter::Group => {
                 for name in patiently(|| probes.groups_tagged(TAG)).await?.into_iter().filter(abandoned) {
-                    self.discard(kind, &name).await;
+                    self.discard_if_there(kind, &name).await;
                 }
             }
             Litter::Template => {
@@ -110,7 +119,7 @@ impl Prober<'_> {
             Litter::Function => {
                 for name in patiently(|| probes.function_names()).await?.into_iter().filter(abandoned) {
                     if tagged(patiently(|| probes.function_tags(&name)).await?) {
-                        self.discard(kind, &name).await;
+                        self.discard_if_there(kind, &name).await;
                     }
                 }
             }
@@ -120,7 +129,7 @@ impl Prober<'_> {
                     let Ok(Some(key)) = patiently(|| kms.key(&id)).await else { continue };
                     let left = key.state != KeyState::PendingDeletion && abandoned(&key.description);
                     if left && tagged(patiently(|| kms.key_tags(&id)).await?) {
-                        self.discard(kind, &id).await;
+                        self.discard_if_there(kind, &id).await;
                     }
                 }
             }

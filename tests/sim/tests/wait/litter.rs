@@ -116,3 +116,21 @@ fn an_interrupted_wait_first_ends_the_polls_that_it_began() {
         });
     }
 }
+
+#[test]
+fn a_probe_that_may_not_delete_stops_and_names_what_it_left() {
+    let deletes = [
+        (Kms, "kms:ScheduleKeyDeletion"),
+        (Lambda, "lambda:DeleteFunction"),
+        (Autoscaling, "autoscaling:DeleteAutoScalingGroup"),
+        (Autoscaling, "ec2:DeleteLaunchTemplate"),
+    ];
+    for (consumer, operation) in deletes {
+        surprising(async |world, wait| {
+            world.fail(operation, 1000, Fault::denied());
+            let report = run(&world, wait_for(&wait.arn, &[consumer])).await;
+            assert_fails(&report, Kind::ProbeFailed, "is left behind");
+            assert_eq!(litter(&world).len(), 1, "{operation}");
+        });
+    }
+}

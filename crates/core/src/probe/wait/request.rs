@@ -13,6 +13,7 @@ use crate::probe::{Consumer, DEFAULT_SETTLE, SHORTEST_STREAK};
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// Of policies and of permissions. Each is polled by itself, and IAM throttles.
 const MOST_CHECKS: usize = 25;
+const LONGEST_ARN: usize = 2048;
 const LONGEST_STREAK: u32 = 300;
 
 /// A wait for one role. Start from [`Wait::new`] and set what differs.
@@ -96,6 +97,7 @@ fn is_iam_arn(text: &str, types: &[&str]) -> bool {
             && arn.resource.contains('/')
             && (1..=128).contains(&arn.name().len())
             && arn.name().bytes().all(in_name)
+            && text.len() <= LONGEST_ARN
             && text.bytes().all(|byte| byte.is_ascii_graphic())
     })
 }
@@ -114,7 +116,9 @@ impl FromStr for Permission {
         let (action, resource) = text.split_once('=').map_or((text, None), |(action, on)| (action, Some(on)));
         let is_word = |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
         let is_action = action.split_once(':').is_some_and(|(service, name)| is_word(service) && is_word(name));
-        let is_resource = |on: &str| on == "*" || Arn::parse(on).is_some() && !on.contains(char::is_control);
+        let is_resource = |on: &str| {
+            on == "*" || Arn::parse(on).is_some() && on.len() <= LONGEST_ARN && !on.contains(char::is_control)
+        };
         if is_action && resource.is_none_or(is_resource) {
             return Ok(Self { action: action.into(), resource: resource.map(Into::into) });
         }
