@@ -1,6 +1,6 @@
 //! How often each way of waiting returns while some KMS replica still refuses the role.
 //!
-//! `cargo test -p iamready-sim --test wait flicker -- --nocapture` prints the table in `docs/wait.md`.
+//! `cargo test -p iamready-sim --test waiting flicker -- --nocapture` prints the table in `docs/wait.md`.
 
 use std::time::Duration;
 
