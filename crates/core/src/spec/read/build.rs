@@ -16,7 +16,7 @@ const MAX_KEY_BYTES: usize = 1024;
 pub(in crate::spec) fn tree(text: &str) -> Result<Rc<Node>, Problem> {
     let mut builder = Builder { expanded: text.len(), ..Builder::default() };
     for event in Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }) {
-        let (event, span) = event.map_err(|error| builder.syntax_error(&error))?;
+        let (event, span) = event.map_err(|error| builder.syntax_error(&error, text))?;
         let place = place(&span.start);
         builder.take(event, place).map_err(|problem| match problem.line {
             Some(_) => problem,
@@ -29,6 +29,20 @@ pub(in crate::spec) fn tree(text: &str) -> Result<Rc<Node>, Problem> {
 
 fn place(marker: &Marker) -> Place {
     Place { line: marker.line(), column: marker.col() + 1 }
+}
+
+/// What comes along with text from a web page or an editor. The parser stumbles on it there or a line or two later.
+fn pasted_by_mistake(text: &str, failed_line: usize) -> Option<(Place, &'static str)> {
+    (1..=failed_line).zip(text.lines()).skip(failed_line.saturating_sub(3)).find_map(|(line, text)| {
+        let indent = text.len() - text.trim_start().len();
+        let (at, suggestion) = match text.find('\u{a0}') {
+            Some(at) => (at, "this is a no-break space; type a plain one"),
+            None if text.starts_with("```") => (0, "remove the Markdown fence"),
+            None if text[indent..].starts_with("//") => (indent, "a comment starts with `#`, not `//`"),
+            None => return None,
+        };
+        Some((Place { line, ..Place::after(&text[..at]) }, suggestion))
+    })
 }
 
 #[derive(Default)]
@@ -165,8 +179,12 @@ impl Builder {
         )
     }
 
-    fn syntax_error(&self, error: &ScanError) -> Problem {
+    fn syntax_error(&self, error: &ScanError, text: &str) -> Problem {
         let info = error.info();
+        let message = format!("not valid YAML or JSON: {info}");
+        if let Some((place, suggestion)) = pasted_by_mistake(text, error.marker().line()) {
+            return self.problem(message, suggestion).at(place);
+        }
         let suggestion = match error.kind() {
             ErrorKind::RecursionLimitExceeded => return self.too_deep().at(place(error.marker())),
             ErrorKind::UnknownAnchor => "define the anchor above its alias, or quote a value that starts with `*`",
@@ -180,7 +198,7 @@ impl Builder {
             }
             _ => "check the indentation, quotes and brackets here and on the line above",
         };
-        self.problem(format!("not valid YAML or JSON: {info}"), suggestion).at(place(error.marker()))
+        self.problem(message, suggestion).at(place(error.marker()))
     }
 
     fn problem(&self, message: impl Into<String>, suggestion: &str) -> Problem {

@@ -7,7 +7,7 @@ use super::placeholders::{Context, is_iam_variable};
 use super::references::PRINCIPAL;
 use crate::arn::{Arn, is_account_id};
 use crate::policy::{Document, items, variables};
-use crate::spec::problem::{closest, one_of, quoted};
+use crate::spec::problem::{closest, quoted};
 
 const VERSIONS: [&str; 2] = ["2012-10-17", "2008-10-17"];
 const ELEMENTS: [&str; 9] =
@@ -188,7 +188,7 @@ impl Check<'_> {
             let base = ["ForAllValues:", "ForAnyValue:"].iter().find_map(|set| operator.strip_prefix(set));
             let base = base.unwrap_or(operator).trim_end_matches("IfExists");
             if !OPERATORS.contains(&base) {
-                self.problem(&at, format!("unknown condition operator {}", quoted(operator)), one_of(base, &OPERATORS));
+                self.unknown(&at, "condition operator", base, &OPERATORS);
                 continue;
             }
             for (key, values) in self.mapping(&at, tests, FORM).into_iter().flatten() {
@@ -227,7 +227,7 @@ impl Check<'_> {
 
     fn word(&mut self, at: &str, value: &Value, choices: &[&str]) {
         if let Some(word) = self.string(at, value).filter(|word| !choices.contains(word)) {
-            self.problem(at, format!("unknown value {}", quoted(word)), one_of(word, choices));
+            self.unknown(at, "value", word, choices);
         }
     }
 
@@ -235,7 +235,7 @@ impl Check<'_> {
     fn known_keys(&mut self, at: &str, map: &Map<String, Value>, known: &[&str]) -> bool {
         let before = self.problems.len();
         for key in map.keys().filter(|key| !known.contains(&key.as_str())) {
-            self.problem(&format!("{at}.{key:.128}"), format!("unknown element {}", quoted(key)), one_of(key, known));
+            self.unknown(&format!("{at}.{key:.128}"), "element", key, known);
         }
         self.problems.len() == before
     }

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use names::check_stack_name;
 
-use super::problem::{Problem, Problems, quoted};
+use super::problem::{Problem, Problems, one_of, quoted};
 use super::{MAX_RESOURCES, Spec, Timeout};
 use crate::arn::is_account_id;
 
@@ -55,6 +55,11 @@ struct Check<'a> {
 impl Check<'_> {
     fn problem(&mut self, at: &str, message: impl Into<String>, suggestion: impl Into<String>) {
         self.problems.add(|| Problem::new(at, message, suggestion));
+    }
+
+    /// Reports a `word` that is none of the `choices`.
+    fn unknown(&mut self, at: &str, what: &str, word: &str, choices: &[&str]) {
+        self.problems.add(|| Problem::new(at, format!("unknown {what} {}", quoted(word)), one_of(word, choices)));
     }
 
     /// Records that `at` uses `value`, and returns the field that did so before, if any.
