@@ -17,7 +17,6 @@ fn it_prints_the_arn_only_once_the_slowest_consumer_accepts_the_role() {
     let waiting = world().iamready(&["wait", &arn, "--for", &CONSUMERS.join(",")]).spawn();
     eventually("each consumer to refuse", || CONSUMERS.iter().all(|it| refusals("slowest", it, 0) > 0).then_some(()));
 
-    // Four in a row would have been enough, had any other consumer's yes counted for Lambda.
     world().set_faults(Faults { lag: Lag { lambda: ENDLESS, ..Lag::default() }, ..Faults::scoped("slowest") });
     let so_far = refusals("slowest", "lambda", 0);
     eventually("Lambda to go on refusing", || (refusals("slowest", "lambda", 0) > so_far + 6).then_some(()));
@@ -56,8 +55,8 @@ fn the_report_gives_each_consumers_evidence() {
     assert_eq!(report.resources["roles.evident"].arn, Some(arn));
 
     let profile = format!("arn:aws:iam::{ACCOUNT}:instance-profile/evident");
-    let shouted = profile.replace("evident", "evident\r\n");
-    assert_eq!(world().iamready(&["wait", &shouted]).run().exits(0).stdout, format!("{profile}\n"));
+    let with_line_ending = profile.replace("evident", "evident\r\n");
+    assert_eq!(world().iamready(&["wait", &with_line_ending]).run().exits(0).stdout, format!("{profile}\n"));
 }
 
 #[test]
@@ -65,11 +64,14 @@ fn a_probe_that_takes_any_principal_is_not_believed() {
     let lockout_first =
         Faults { kms: KmsFaults { lockout_first: true, ..KmsFaults::default() }, ..Faults::scoped("reversed") };
     let blind = Faults { blind: CONSUMERS.map(String::from).into(), ..Faults::scoped("sightless") };
-    for (faults, consumers) in [(lockout_first, "kms"), (blind, "kms,autoscaling,ec2,lambda")] {
-        let name = faults.scope.clone();
-        world().set_faults(faults);
-        let wait = ["wait", &make_role(&name), "--json", "--for", consumers, "--settle", "2s"];
-        let report = world().iamready(&wait).run().succeeds();
+    world().set_faults(lockout_first);
+    world().set_faults(blind);
+    let linked = json!({ "AWSServiceName": "autoscaling.amazonaws.com", "CustomSuffix": "sightless" });
+    let linked = iam("CreateServiceLinkedRole", linked)["Role"]["Arn"].as_str().unwrap().into();
+    let cases = [(make_role("reversed"), "kms"), (make_role("sightless"), "kms,ec2,lambda"), (linked, "autoscaling")];
+    for (arn, consumers) in cases {
+        let report = world().iamready(&["wait", &arn, "--json", "--for", consumers, "--settle", "2s"]).run().succeeds();
+        let name = &report.stack;
         let accepted = &report.resources[&format!("roles.{name}")].accepted;
         assert_eq!(accepted.len(), consumers.split(',').count());
         for (consumer, acceptance) in accepted {
