@@ -44,7 +44,10 @@ struct Track {
     due: Option<Millis>,
     refusals: u32,
     waiting_for: Option<String>,
-    last_answer: Option<Box<Cause>>,
+    /// What the last poll was told, if it was an error.
+    answer: Option<Box<Cause>>,
+    /// The last error of any poll, for a timeout that falls on a yes.
+    last_error: Option<Box<Cause>>,
     accepted: Option<Acceptance>,
 }
 
@@ -122,7 +125,8 @@ impl Waiting {
             }
             Err(Stop::NotYet(not_yet)) => {
                 track.refusals += u32::from(not_yet.after.is_none());
-                track.last_answer = not_yet.cause.clone().or(track.last_answer.take());
+                track.answer.clone_from(&not_yet.cause);
+                track.last_error = not_yet.cause.clone().or(track.last_error.take());
                 track.waiting_for = Some(not_yet.waiting_for.clone());
                 let due = match (not_yet.after, not_yet.class) {
                     (Some(after), _) => now.saturating_add(millis(after)),
@@ -132,7 +136,7 @@ impl Waiting {
                 };
                 track.due = Some(due.min(deadline));
                 if now >= deadline {
-                    let cause = track.last_answer.clone();
+                    let cause = track.last_error.clone();
                     let timed_out = Failure { cause, ..Stop::NotYet(not_yet).into_failure() }.at(&address);
                     // Of several that time out together, one with the cloud's own words says the most.
                     if self.failure.as_ref().is_none_or(|first| first.kind == timed_out.kind && first.cause.is_none()) {
@@ -167,7 +171,16 @@ impl Waiting {
         if self.tracks.iter().all(|track| track.check != check) {
             let (mut state, due) = (ProbeState::default(), Some(now));
             state.streak.least = self.wait.streak;
-            let track = Track { check, state, due, refusals: 0, waiting_for: None, last_answer: None, accepted: None };
+            let track = Track {
+                check,
+                state,
+                due,
+                refusals: 0,
+                waiting_for: None,
+                answer: None,
+                last_error: None,
+                accepted: None,
+            };
             self.tracks.push(track);
         }
     }
@@ -225,7 +238,7 @@ impl Waiting {
             }
             (resource.status, resource.waited_ms) = (unfinished, elapsed);
             if resource.last_answer.is_none() && track.waiting_for.is_some() {
-                (resource.waiting_for, resource.last_answer) = (track.waiting_for.clone(), track.last_answer.clone());
+                (resource.waiting_for, resource.last_answer) = (track.waiting_for.clone(), track.answer.clone());
             }
         }
         report
