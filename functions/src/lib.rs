@@ -13,6 +13,8 @@ mod stage;
 mod sweep;
 mod telemetry;
 
+use std::pin::Pin;
+
 use iamready_core::engine::Step;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use serde::Serialize;
@@ -82,7 +84,12 @@ pub fn binary_of(step: Step) -> &'static str {
 }
 
 /// Answers Lambda's invocations as the function that has this binary, until the process is ended.
-pub async fn serve(binary_name: &str) -> Result<(), Error> {
+pub fn serve(binary_name: &str) -> Pin<Box<dyn Future<Output = Result<(), Error>> + '_>> {
+    // Boxed so that it is compiled once, here, and not again in every binary.
+    Box::pin(answer_invocations(binary_name))
+}
+
+async fn answer_invocations(binary_name: &str) -> Result<(), Error> {
     let Some(&binary) = BINARIES.iter().find(|binary| **binary == binary_name) else {
         return Err(format!("{binary_name} is not one of iamready's functions").into());
     };
