@@ -5,7 +5,7 @@ use std::sync::Arc;
 use iamready_aws::{Aws, LedgerAccess};
 use iamready_core::engine::{Engine, RunRef};
 use iamready_core::failure::{Failure, Kind};
-use iamready_core::report::{Report, Status};
+use iamready_core::report::Report;
 use iamready_functions::client::{DEFAULT_DEPLOYMENT, Deployment};
 use iamready_gcp::Google;
 
@@ -70,16 +70,7 @@ impl Backend {
     /// A run, finished or not. One that nothing drives any more is reported as aborted.
     pub async fn report(&self, id: &RunRef) -> Result<Report, Failure> {
         match self {
-            Self::Direct(engine) => {
-                let holder = engine.holder(&id.stack).await?;
-                let report = engine.report(id).await?;
-                let gone = holder.is_some_and(|holder| holder.run == id.run && holder.lapsed);
-                if gone && report.status == Status::Running {
-                    let failure = Failure::new(Kind::Aborted, "nothing drives the run any more; run it again to go on");
-                    return Ok(Report { status: Status::Failed, error: Some(failure), ..report });
-                }
-                Ok(report)
-            }
+            Self::Direct(engine) => engine.report(id).await,
             Self::Deployed { deployment, .. } => deployment.report(id).await,
         }
     }

@@ -18,6 +18,7 @@ use iamready_core::report::Report;
 
 use commands::Command;
 use output::{Exit, Output, say};
+use text::Line;
 
 const EXIT_STATUS: &str = "Exit status: 0 success; 1 failed; 2 bad spec or usage, with nothing written; 3 timed out; 4 --check found changes.";
 
@@ -41,7 +42,9 @@ async fn main() -> ExitCode {
 }
 
 fn refuse_usage(error: &clap::Error) -> Exit {
-    let text = error.to_string();
+    // The message quotes arguments and has lines of its own, so it is made again from arguments that hold none.
+    let escaped = std::env::args_os().map(|argument| Line::from(argument.display()).render(false));
+    let text = Cli::try_parse_from(escaped).err().as_ref().unwrap_or(error).to_string();
     text.lines().for_each(say);
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
     let output = Output { json: std::env::args_os().any(|argument| argument == "--json") };

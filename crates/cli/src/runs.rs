@@ -129,6 +129,7 @@ fn running(id: &RunRef) -> Report {
 }
 
 pub fn conclude(report: &Report, output: Output) -> Exit {
-    let columns = Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    let stdout = Term::stdout();
+    let columns = stdout.is_term().then(|| stdout.size().1.into());
     output.conclude(report, display::summary(report, columns))
 }

@@ -2,18 +2,10 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use iamready_core::policy::Document;
-use iamready_core::report::{Change, FieldChange, Report, ResourceReport, Status};
-use serde_json::Value;
+use iamready_core::report::{Change, Report, ResourceReport, Status};
 
-use super::{in_order, notes};
+use super::{address_width, fields, in_order, notes};
 use crate::text::{self, Line, Tone};
-
-const FIELD: &str = "    ";
-const ITEM: &str = "      ";
-/// A statement's keys, in the order in which people write them.
-const STATEMENT_KEYS: [&str; 9] =
-    ["Sid", "Effect", "Principal", "NotPrincipal", "Action", "NotAction", "Resource", "NotResource", "Condition"];
 
 pub fn plan(report: &Report) -> Vec<Line> {
     let mut lines = changes(report);
@@ -59,7 +51,7 @@ pub fn status(report: &Report) -> Vec<Line> {
 /// Each resource with its ARN, and a blank line after the last.
 pub fn inventory(report: &Report) -> Vec<Line> {
     let mut lines = Vec::new();
-    let width = super::address_width(report);
+    let width = address_width(report);
     for (address, resource) in in_order(report) {
         let (mark, tone) = match (resource.change, resource.status) {
             (Change::None, Status::Ready | Status::Destroyed) => ('✓', Tone::Good),
@@ -99,7 +91,7 @@ fn change(address: &str, resource: &ResourceReport) -> impl Iterator<Item = Line
     };
     let warning = if resource.destructive { "  (destructive)" } else { "" };
     let heading = Line::new(tone, action).and(Tone::Strong, format!(" {address}")).and(Tone::Bad, warning);
-    [heading].into_iter().chain(resource.fields.iter().flat_map(field)).chain(notes(resource))
+    [heading].into_iter().chain(resource.fields.iter().flat_map(fields::lines)).chain(notes(resource))
 }
 
 fn tally(report: &Report) -> String {
@@ -111,68 +103,4 @@ fn tally(report: &Report) -> String {
         }
     });
     counts.into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
-
-fn field(FieldChange { field, from, to }: &FieldChange) -> Vec<Line> {
-    let name = Line::from(format!("{FIELD}{field}:"));
-    let details = difference(from, to);
-    if !details.is_empty() {
-        return [name].into_iter().chain(details).collect();
-    }
-    vec![match (from, to) {
-        (Value::Null, _) => name.and(Tone::Good, format!(" {}", brief(to))),
-        _ => name.and(Tone::Bad, format!(" {}", brief(from))).and(Tone::Faint, " → ").and(Tone::Good, brief(to)),
-    }]
-}
-
-/// What was removed and what was added, piece by piece. Empty for plain values, and for a change of order alone.
-fn difference(from: &Value, to: &Value) -> Vec<Line> {
-    let (Some(before), Some(after)) = (pieces(from), pieces(to)) else { return Vec::new() };
-    let mut lines = Vec::new();
-    for (these, others, sign, tone) in [(&before, &after, '-', Tone::Bad), (&after, &before, '+', Tone::Good)] {
-        for piece in these.iter().filter(|piece| !others.contains(piece)) {
-            let signs = [sign].into_iter().chain(std::iter::repeat(' '));
-            lines.extend(signs.zip(piece).map(|(sign, text)| Line::new(tone, format!("{ITEM}{sign} {text}"))));
-        }
-    }
-    let kept = after.iter().filter(|piece| before.contains(piece)).count();
-    if kept > 0 && !lines.is_empty() {
-        lines.push(Line::new(Tone::Faint, format!("{ITEM}  ({kept} unchanged)")));
-    }
-    lines
-}
-
-/// A policy's statements, a list's items or a mapping's entries, each as its lines of text.
-fn pieces(value: &Value) -> Option<Vec<Vec<String>>> {
-    Some(match value {
-        Value::Null => Vec::new(),
-        Value::Object(map) if map.contains_key("Statement") => {
-            Document(value.clone()).statements().iter().map(statement).collect()
-        }
-        Value::Object(map) => map.iter().map(|(key, value)| vec![format!("{key}: {}", brief(value))]).collect(),
-        Value::Array(items) => items.iter().map(|item| vec![brief(item)]).collect(),
-        _ => return None,
-    })
-}
-
-fn statement(statement: &Value) -> Vec<String> {
-    let Value::Object(map) = statement else { return vec![brief(statement)] };
-    let mut entries: Vec<_> = map.iter().collect();
-    entries.sort_by_key(|(key, _)| STATEMENT_KEYS.iter().position(|known| known == key));
-    entries.into_iter().map(|(key, value)| format!("{key}: {}", brief(value))).collect()
-}
-
-/// One line. Text is quoted only where it could be mistaken for something else.
-fn brief(value: &Value) -> String {
-    match value {
-        Value::Null => "(none)".into(),
-        Value::String(text) if !text.is_empty() && text.trim() == text && !text.contains([',', '"']) => text.clone(),
-        Value::Array(items) if items.len() == 1 => brief(&items[0]),
-        Value::Array(items) => format!("[{}]", items.iter().map(brief).collect::<Vec<_>>().join(", ")),
-        Value::Object(map) => {
-            let entries = map.iter().map(|(key, value)| format!("{key}: {}", brief(value)));
-            format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
-        }
-        _ => value.to_string(),
-    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use iamready_core::clock::{Millis, millis};
 use iamready_core::report::{Report, ResourceReport, Status};
 
-use super::{address_width, answer, in_order, row, standing};
+use super::{address_width, in_order, row, standing, waited};
 use crate::text::{self, Line, Tone};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -37,21 +37,18 @@ impl Live {
                 break;
             }
             let (mark, word, tone) = standing(resource);
-            if resource.status != Status::Running {
-                lines.push(row(address, width, (mark, word, tone), resource.waited_ms));
-                continue;
-            }
-            let Some(what) = &resource.waiting_for else {
-                lines.push(row(address, width, (spinner, word, tone), resource.waited_ms));
+            let running = resource.status == Status::Running;
+            let standing = (if running { spinner } else { mark }, word, tone);
+            let Some(what) = resource.waiting_for.as_ref().filter(|_| running) else {
+                lines.push(row(address, width, standing, waited(resource)));
                 continue;
             };
-            let waited = self.timer(address, resource.waited_ms, now);
-            lines.push(
-                row(address, width, (spinner, word, tone), waited).and(Tone::Plain, format!("waiting for {what}")),
-            );
-            lines.extend(
-                resource.last_answer.iter().map(|cause| Line::new(Tone::Faint, format!("  ╰ {}", answer(cause)))),
-            );
+            let timer = self.timer(address, waited(resource), now);
+            lines.push(row(address, width, standing, timer).and(Tone::Plain, format!("waiting for {what}")));
+            if let Some(cause) = &resource.last_answer {
+                // The message comes first, since a narrow terminal cuts the line short.
+                lines.push(Line::new(Tone::Faint, format!("  ╰ {} ({})", cause.message, cause.code)));
+            }
         }
         lines
     }

@@ -1,12 +1,14 @@
 //! Reports, as people read them. Apart from [`Progress`], these are pure functions from a report to lines.
 
 mod changes;
+mod fields;
 mod live;
 mod plain;
 mod progress;
 mod summary;
 mod timeline;
 
+use iamready_core::clock::Millis;
 use iamready_core::failure::{Cause, Failure};
 use iamready_core::report::{Change, Report, ResourceReport, Status};
 
@@ -22,7 +24,9 @@ const WIDEST_ADDRESS: usize = 32;
 pub fn failure(failure: &Failure) -> Vec<Line> {
     let place = failure.resource.as_ref().map(|address| format!("{address}: ")).unwrap_or_default();
     let heading = Line::new(Tone::Bad, format!("error[{}]", text::name_of(failure.kind)));
-    let mut lines = vec![heading.and(Tone::Strong, format!(": {place}{}", failure.message))];
+    let mut message = failure.message.lines();
+    let mut lines = vec![heading.and(Tone::Strong, format!(": {place}{}", message.next().unwrap_or_default()))];
+    lines.extend(message.map(|line| Line::new(Tone::Faint, "  | ").and(Tone::Plain, line)));
     if let Some(cause) = &failure.cause {
         lines.push(Line::new(Tone::Faint, "  last answer: ").and(Tone::Plain, answer(cause)));
         lines.extend(cause.request_id.iter().map(|id| Line::new(Tone::Faint, format!("  request id:  {id}"))));
@@ -67,8 +71,13 @@ fn standing(resource: &ResourceReport) -> (char, &'static str, Tone) {
     }
 }
 
+/// A new role is also waited for while its consumers refuse it.
+fn waited(resource: &ResourceReport) -> Millis {
+    resource.waited_ms.max(resource.created_after_ms.map_or(0, |_| timeline::longest_lag(resource)))
+}
+
 /// The columns that the live view and the summary share.
-fn row(address: &str, width: usize, (mark, word, tone): (char, &str, Tone), waited_ms: u64) -> Line {
+fn row(address: &str, width: usize, (mark, word, tone): (char, &str, Tone), waited_ms: Millis) -> Line {
     let waited = if waited_ms < 100 { String::new() } else { text::duration(waited_ms) };
     Line::new(tone, format!("{mark} "))
         .and(Tone::Plain, address)

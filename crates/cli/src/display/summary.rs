@@ -1,8 +1,9 @@
 //! A run that has ended.
 
+use iamready_core::failure::Kind;
 use iamready_core::report::{Change, Report, Status};
 
-use super::{address_width, in_order, notes, row, standing, timeline};
+use super::{address_width, in_order, notes, row, standing, timeline, waited};
 use crate::text::{self, Line, Tone};
 
 /// In a larger stack, resources that were left alone are only counted.
@@ -10,22 +11,10 @@ const MOST_UNCHANGED_ROWS: usize = 20;
 
 /// Each resource, when its roles were accepted, and the verdict. `columns` is the width of a terminal, if there is one.
 pub fn summary(report: &Report, columns: Option<usize>) -> Vec<Line> {
-    let width = address_width(report);
-    let mut lines = Vec::new();
-    for (address, resource) in in_order(report) {
-        let untouched = resource.change == Change::None && matches!(resource.status, Status::Ready | Status::Planned);
-        if untouched && resource.notes.is_empty() && report.resources.len() > MOST_UNCHANGED_ROWS {
-            continue;
-        }
-        let standing = match resource.status {
-            Status::Planned => ('·', "not begun", Tone::Faint),
-            Status::Running if report.status != Status::Running => ('·', "stopped", Tone::Warning),
-            _ => standing(resource),
-        };
-        let line = row(address, width, standing, resource.waited_ms);
-        let with_arn = line.clone().and(Tone::Faint, resource.arn.as_deref().unwrap_or_default());
-        lines.push(if columns.is_none_or(|columns| with_arn.width() <= columns) { with_arn } else { line });
-        lines.extend(notes(resource));
+    let mut lines = rows(report, true);
+    // Wrapped rows are hard to read, and `status` and the report have the ARNs too.
+    if columns.is_some_and(|columns| lines.iter().any(|line| line.width() > columns)) {
+        lines = rows(report, false);
     }
     for part in [timeline::lines(report, columns), vec![verdict(report)]] {
         if !lines.is_empty() && !part.is_empty() {
@@ -36,11 +25,32 @@ pub fn summary(report: &Report, columns: Option<usize>) -> Vec<Line> {
     lines
 }
 
+fn rows(report: &Report, with_arns: bool) -> Vec<Line> {
+    let width = address_width(report);
+    let mut lines = Vec::new();
+    for (address, resource) in in_order(report) {
+        let untouched = resource.change == Change::None && matches!(resource.status, Status::Ready | Status::Planned);
+        if untouched && resource.notes.is_empty() && report.resources.len() > MOST_UNCHANGED_ROWS {
+            continue;
+        }
+        let standing = match resource.status {
+            Status::Planned | Status::Running if report.status != Status::Running => ('·', "not done", Tone::Faint),
+            _ => standing(resource),
+        };
+        let arn = resource.arn.as_deref().filter(|_| with_arns).unwrap_or_default();
+        lines.push(row(address, width, standing, waited(resource)).and(Tone::Faint, arn));
+        lines.extend(notes(resource));
+    }
+    lines
+}
+
 fn verdict(report: &Report) -> Line {
+    let aborted = report.error.as_ref().is_some_and(|failure| failure.kind == Kind::Aborted);
     let (tone, state) = match report.status {
         Status::Ready => (Tone::Good, "is ready"),
         Status::Destroyed => (Tone::Good, "is destroyed"),
         Status::Planned | Status::Running => (Tone::Busy, "is still running"),
+        Status::Failed if aborted => (Tone::Warning, "was stopped"),
         Status::Failed => (Tone::Bad, "failed"),
         Status::TimedOut => (Tone::Bad, "timed out"),
     };

@@ -42,7 +42,7 @@ fn a_frame_shows_what_is_awaited_and_its_timer_runs_on_between_snapshots() {
 web  7.4s  1 of 3 done
 ✓ roles.fleet  created     5.1s
 ⠋ keys.disk    creating    2.2s  waiting for KMS to accept the role
-  ╰ kms:CreateKey: Malformed: invalid principals
+  ╰ invalid principals (Malformed)
 · groups.web   queued
 ";
     assert_eq!(shown(live.frame(&report, Duration::from_secs(1), 24)), expected);
@@ -88,7 +88,7 @@ fn a_summary_times_each_acceptance_from_the_creation_of_the_role() {
     let role = json!({ "status": "ready", "change": "create", "created_after_ms": 400, "accepted": accepted });
     let report = report("ready", json!({ "roles.fleet": role }));
     let expected = "\
-✓ roles.fleet  created
+✓ roles.fleet  created     4.0s
 
 roles.fleet was accepted, counting from its creation, by
   iam             2.0s  ━━━━●      read back
@@ -108,6 +108,7 @@ fn a_plan_shows_the_statements_that_differ_and_marks_what_is_destructive() {
     };
     let fields = json!([
         { "field": "inline_policies.read", "from": policy("s3:*"), "to": policy("s3:Get*") },
+        { "field": "trust", "from": null, "to": { "Statement": { "Action": ["sts:AssumeRole"], "Effect": "Allow" } } },
         { "field": "tags", "from": { "team": "a", "env": "x" }, "to": { "team": "b\u{1b}[2J", "env": "x" } },
         { "field": "description", "from": "old", "to": null },
     ]);
@@ -121,13 +122,16 @@ fn a_plan_shows_the_statements_that_differ_and_marks_what_is_destructive() {
     );
     let expected = r"~ update roles.app
     inline_policies.read:
-      - Effect: Allow
-        Action: [s3:*, s3:List*]
-        Resource: *
-      + Effect: Allow
-        Action: [s3:Get*, s3:List*]
+      ~ Effect: Allow
+        Action:
+          - s3:*
+          + s3:Get*
+            (1 unchanged)
         Resource: *
         (1 unchanged)
+    trust:
+      + Effect: Allow
+        Action: sts:AssumeRole
     tags:
       - team: a
       + team: b\u{1b}[2J

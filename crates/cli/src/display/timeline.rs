@@ -43,7 +43,7 @@ fn lag(role: &ResourceReport, acceptance: &Acceptance) -> Millis {
     acceptance.after_ms.saturating_sub(role.created_after_ms.unwrap_or(0))
 }
 
-fn longest_lag(role: &ResourceReport) -> Millis {
+pub fn longest_lag(role: &ResourceReport) -> Millis {
     role.accepted.values().map(|acceptance| lag(role, acceptance)).max().unwrap_or(0)
 }
 
