@@ -121,11 +121,15 @@ impl Running {
         fs::read_to_string(self.folder.path().join(".stderr")).unwrap()
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     /// Waits until stdout or stderr holds `text`.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) {
         let said = eventually(text, || {
-            let ended = self.child.try_wait().unwrap().is_some();
+            let ended = self.has_ended();
             let said = self.stdout() + &self.stderr();
             (ended || said.contains(text)).then_some(said)
         });

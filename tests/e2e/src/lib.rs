@@ -19,5 +19,5 @@ mod world;
 
 pub use command::{Invocation, Outcome, Running, binary, iamready};
 pub use outsider::strings;
-pub use stack::{Mode, Stack};
-pub use world::{World, actions, eventually, world};
+pub use stack::{CHAIN, Mode, Stack};
+pub use world::{UNTIL_LIFTED, World, actions, eventually, world};

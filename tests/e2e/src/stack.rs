@@ -2,15 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use iamready_sandbox::Call;
+use iamready_sandbox::{Call, Faults};
 
-use crate::{Invocation, Outcome, World};
+use crate::{Invocation, Outcome, Running, World, eventually};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     Direct,
     Deployed,
 }
+
+/// The example's role, key and group, as a `spec`.
+pub const CHAIN: &str = "
+roles:
+  fleet: { service_linked: autoscaling.amazonaws.com, suffix: STACK }
+keys:
+  disk: { users: [fleet] }
+groups:
+  web:
+    service_linked_role: fleet
+    image: resolve:ssm:/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64
+    instance_type: t3.micro
+    volumes: [{ device: /dev/xvda, size_gb: 8, key: disk }]
+";
 
 /// Runs commands with `--json`. A `spec` is YAML without its `name`, in which `STACK` stands for the name.
 pub struct Stack<'a> {
@@ -54,6 +68,28 @@ impl<'a> Stack<'a> {
     fn command(&self, command: &str, subject: &str) -> Invocation {
         let mode: &[&str] = if self.mode == Mode::Direct { &["--direct"] } else { &[] };
         self.world.iamready(&[command, subject, "--json"]).args(mode)
+    }
+
+    /// Puts faults in force for this stack alone, in place of its earlier ones.
+    pub fn set_faults(&self, faults: Faults) {
+        self.world.set_faults(Faults { scope: self.name.clone(), ..faults });
+    }
+
+    pub fn clear_faults(&self) {
+        self.world.clear_faults(&self.name);
+    }
+
+    /// Waits until the command `running` has made a call that names this stack and that `wanted` accepts.
+    #[track_caller]
+    pub fn await_call(&self, running: &mut Running, wanted: impl Fn(&Call) -> bool) -> Call {
+        let mut seen = 0;
+        let found = eventually("a call", || {
+            let (ended, calls) = (running.has_ended(), self.world.calls_after(seen));
+            seen = calls.last().map_or(seen, |call| call.sequence);
+            let found = calls.into_iter().find(|call| wanted(call) && call.mentions(&self.name));
+            (ended || found.is_some()).then_some(found)
+        });
+        found.expect("the command ended without making the call")
     }
 
     /// Every write, accepted or not, to something that has the stack's name in its own.

@@ -11,6 +11,8 @@ use iamready_sandbox::{Bootstrap, Call, Deployed, Deployment, Options, REGION, S
 
 use crate::{Invocation, Mode, Stack, binary, iamready};
 
+/// A lag that lasts until the test lowers it, so that what happens meanwhile does not depend on the machine's speed.
+pub const UNTIL_LIFTED: Duration = Duration::from_secs(3600);
 /// Only a hang takes this long, even on a loaded machine.
 const PATIENCE: Duration = Duration::from_secs(600);
 /// What runs iamready, as opposed to what it provisions.

@@ -1,0 +1,7 @@
+//! The command itself: its input, its output, and the sandbox that it starts. Nothing is deployed in the shared world.
+
+mod failures;
+mod local;
+mod terminal;
+
+const ROLE: &str = "name: STACK\nroles: { app: { trust: [ec2.amazonaws.com] } }\n";
