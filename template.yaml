@@ -248,6 +248,8 @@ Resources:
         Schedule:
           Type: ScheduleV2
           Properties:
+            # Otherwise SAM gives it one name in every deployment.
+            Name: !Sub ${AWS::StackName}-sweep
             ScheduleExpression: !Ref DriftSchedule
             State: !Ref DriftScheduleState
             Input: "{}"
