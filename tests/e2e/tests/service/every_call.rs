@@ -1,0 +1,227 @@
+//! Scenes that between them make each function send every call that it can. A new one goes into [`SCENES`].
+
+use std::time::Duration;
+
+use iamready_core::report::{Report, Status};
+use iamready_e2e::eventually;
+use iamready_sandbox::{ACCOUNT, CALLER_ARN, Effect, Faults, Launches, Rule};
+use serde_json::{Value, json};
+
+use crate::site::{READ_ONLY, Site, one_role, text};
+use crate::workflow::{start_stuck, stop};
+
+/// They run side by side, each on stacks of its own.
+const SCENES: &[fn(&Site)] =
+    &[roles, keys, groups, adoption, unanswered_key, stopped_runs, probes, custom_resource, grants];
+
+const TARGET_GROUP: &str = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup";
+
+pub fn play(site: &Site) {
+    std::thread::scope(|scope| SCENES.iter().for_each(|scene| drop(scope.spawn(|| scene(site)))));
+}
+
+fn spec(yaml: &str) -> Value {
+    serde_saphyr::from_str(yaml).unwrap()
+}
+
+/// Plans and applies, so that the API's function reads whatever `begin` does.
+fn attempt(site: &Site, spec: &Value) -> Report {
+    site.request_with(&format!("POST /stacks/{}/plan", text(&spec["name"])), &[], spec.to_string()).is(200);
+    site.outcome(&site.put(spec))
+}
+
+#[track_caller]
+fn converge(site: &Site, spec: &Value) {
+    let report = attempt(site, spec);
+    assert_eq!(report.status, Status::Ready, "{report:#?}");
+}
+
+/// What the sweep does for one stack.
+#[track_caller]
+fn check(site: &Site, stack: &str) -> Value {
+    let function = site.deployed().resources["SweepFunction"].as_str();
+    let payload = json!({ "check": { "stack": stack, "execution": "sweep" } });
+    let checked = site.outsider("lambda:Invoke", json!({ "FunctionName": function, "Payload": payload }));
+    assert_eq!(checked["stack"], stack, "{checked}");
+    checked
+}
+
+#[track_caller]
+fn destroy(site: &Site, stack: &str) {
+    let report = site.outcome(&site.request(&format!("DELETE /stacks/{stack}?force=true")).is(202));
+    assert_eq!(report.status, Status::Destroyed, "{report:#?}");
+}
+
+fn allowing(action: &str) -> Value {
+    json!({ "Version": "2012-10-17", "Statement": [{ "Effect": "Allow", "Action": action, "Resource": "*" }] })
+}
+
+fn roles(site: &Site) {
+    let (read, write) = (allowing("s3:GetObject"), allowing("s3:PutObject"));
+    let outside = site.make_role("roles-outside");
+    converge(
+        site,
+        &spec(&format!(
+            "name: roles
+tags: {{ old: a }}
+policies: {{ logs: {{ document: {read} }} }}
+roles:
+  linked: {{ service_linked: elasticbeanstalk.amazonaws.com, suffix: roles }}
+  gains: {{ trust: ['{CALLER_ARN}'], instance_profile: true, managed_policies: [logs], inline_policies: {{ a: {read} }} }}
+  loses: {{ trust: [ec2.amazonaws.com], description: old, permissions_boundary: '{READ_ONLY}' }}
+  dropped: {{ trust: [ec2.amazonaws.com] }}
+attachments: {{ shared: {{ role: '{outside}', policy: logs }} }}"
+        )),
+    );
+    check(site, "roles");
+
+    let policy = "arn:aws:iam::123456789012:policy/roles-logs";
+    for _ in 0..4 {
+        site.outsider("iam:CreatePolicyVersion", json!({ "PolicyArn": policy, "PolicyDocument": read }));
+    }
+    let in_profile = |role| json!({ "InstanceProfileName": "roles-gains", "RoleName": role });
+    site.outsider("iam:RemoveRoleFromInstanceProfile", in_profile("roles-gains"));
+    site.outsider("iam:AddRoleToInstanceProfile", in_profile("roles-outside"));
+    converge(
+        site,
+        &spec(&format!(
+            "name: roles
+tags: {{ new: b }}
+policies: {{ logs: {{ document: {write} }} }}
+roles:
+  gains:
+    {{ trust: [ec2.amazonaws.com], instance_profile: true, description: new, permissions_boundary: '{READ_ONLY}' }}
+  loses: {{ trust: [ec2.amazonaws.com] }}"
+        )),
+    );
+
+    site.attach("roles-loses", policy);
+    site.attach("roles-outside", policy);
+    destroy(site, "roles");
+}
+
+fn keys(site: &Site) {
+    let lost = Rule::nth(1, "kms", "CreateKey", Effect::LoseReply);
+    site.set_faults(Faults { rules: vec![lost], ..Faults::scoped("vault") });
+    converge(site, &spec("{ name: vault, tags: { old: a }, keys: { a: { description: old }, b: {}, c: {} } }"));
+    check(site, "vault");
+
+    let id = |alias| site.key(alias)["KeyId"].take();
+    site.outsider("kms:ScheduleKeyDeletion", json!({ "KeyId": id("alias/vault-b") }));
+    site.outsider("kms:UpdateAlias", json!({ "AliasName": "alias/vault-c", "TargetKeyId": id("alias/vault-a") }));
+    let a = format!("{{ alias: alias/vault-renamed, rotation: false, admins: ['{CALLER_ARN}'] }}");
+    converge(
+        site,
+        &spec(&format!(
+            "{{ name: vault, tags: {{ new: b }}, keys: {{ a: {a}, b: {{ description: new }}, c: {{}} }} }}"
+        )),
+    );
+    destroy(site, "vault");
+}
+
+fn groups(site: &Site) {
+    let slow = Launches { takes: Duration::from_millis(1500), ..Launches::default() };
+    site.set_faults(Faults { launches: slow, ..Faults::scoped("herd") });
+    let role = json!({ "AWSServiceName": "autoscaling.amazonaws.com", "CustomSuffix": "herd" });
+    let role = site.outsider("iam:CreateServiceLinkedRole", role)["Role"]["Arn"].take();
+    let key = site.outsider("kms:CreateKey", json!({}))["KeyMetadata"]["Arn"].take();
+    let uses = ["CreateGrant", "Decrypt", "GenerateDataKeyWithoutPlaintext", "ReEncryptFrom"];
+    site.outsider("kms:CreateGrant", json!({ "KeyId": key, "GranteePrincipal": role, "Operations": uses }));
+    let herd = |tag: &str, instance_type: &str| {
+        spec(&format!(
+            "name: herd
+tags: {{ {tag}: a }}
+groups:
+  web:
+    service_linked_role: {role}
+    image: resolve:ssm:/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64
+    instance_type: {instance_type}
+    instance_refresh: true
+    target_groups: ['{TARGET_GROUP}/{tag}/0123456789abcdef']
+    volumes: [{{ device: /dev/xvda, size_gb: 8, key: {key} }}]"
+        ))
+    };
+    converge(site, &herd("old", "t3.micro"));
+    check(site, "herd");
+    converge(site, &herd("new", "t3.small"));
+    let report = site.outcome(&site.request("DELETE /stacks/herd").is(202));
+    assert_eq!(report.status, Status::Destroyed, "{report:#?}");
+}
+
+fn adoption(site: &Site) {
+    let key = site.outsider("kms:CreateKey", json!({}))["KeyMetadata"]["KeyId"].take();
+    site.outsider("kms:CreateAlias", json!({ "AliasName": "alias/foster-old", "TargetKeyId": key }));
+    converge(site, &spec(&format!("{{ name: foster, keys: {{ old: {{ adopt: true, users: ['{CALLER_ARN}'] }} }} }}")));
+    destroy(site, "foster");
+}
+
+/// A key that may or may not have been made is searched for by whoever comes next.
+fn unanswered_key(site: &Site) {
+    site.set_faults(Faults { rules: vec![Rule::every("kms", "CreateKey", Effect::Drop)], ..Faults::scoped("doubt") });
+    let doubt = spec("{ name: doubt, keys: { disk: { timeout: 2s } } }");
+    for _ in 0..2 {
+        assert_eq!(attempt(site, &doubt).status, Status::TimedOut);
+    }
+    destroy(site, "doubt");
+}
+
+fn stopped_runs(site: &Site) {
+    let stuck = start_stuck(site, "halt");
+    assert_eq!(site.report(&stuck).status, Status::Running);
+    stop(site, &stuck);
+    site.clear_faults("halt");
+    let mut repaired = one_role("halt");
+    repaired["drift"] = "repair".into();
+    site.apply(&repaired);
+    site.detach("halt-app", READ_ONLY);
+    assert!(check(site, "halt")["repair_run"].is_string());
+
+    stop(site, &start_stuck(site, "swept"));
+    check(site, "swept");
+    let followed = start_stuck(site, "followed");
+    stop(site, &followed);
+    assert_eq!(site.report(&followed).status, Status::Failed);
+    ["swept", "followed"].iter().for_each(|scope| site.clear_faults(scope));
+}
+
+const CONSUMERS: [&str; 5] = ["kms", "autoscaling", "ec2", "lambda", "sts"];
+const TRUSTED: [&str; 3] = ["ec2.amazonaws.com", "lambda.amazonaws.com", ACCOUNT];
+
+fn probes(site: &Site) {
+    let role = json!({ "trust": TRUSTED, "instance_profile": true, "ready_for": CONSUMERS });
+    site.apply(&json!({ "name": "probed", "roles": { "app": role } }));
+}
+
+fn custom_resource(site: &Site) {
+    let role = json!({ "trust": TRUSTED, "instance_profile": true, "managed_policies": [READ_ONLY] });
+    let role = site.apply(&json!({ "name": "awaited", "roles": { "app": role } })).resources["roles.app"].arn.clone();
+    let properties = json!({ "ServiceToken": site.outputs["ServiceToken"], "RoleArn": role, "For": CONSUMERS, "PolicyArns": [READ_ONLY] });
+    let template = json!({ "Resources": { "Ready": { "Type": "Custom::IamReady", "Properties": properties } } });
+    site.outsider(
+        "cloudformation:CreateStack",
+        json!({ "StackName": "awaited", "TemplateBody": template.to_string() }),
+    );
+    let status = eventually("the custom resource", || {
+        let stacks = site.outsider("cloudformation:DescribeStacks", json!({ "StackName": "awaited" }));
+        Some(stacks["Stacks"][0]["StackStatus"].clone()).filter(|status| status != "CREATE_IN_PROGRESS")
+    });
+    assert_eq!(status, "CREATE_COMPLETE");
+}
+
+/// Lake Formation keeps one column filter for a principal, so changing it takes both a revoke and a grant.
+fn grants(site: &Site) {
+    let with = |columns: &str| {
+        spec(&format!(
+            "name: granted
+roles: {{ app: {{ trust: [glue.amazonaws.com] }} }}
+gcp_iam: {{ it: {{ project: granted, role: roles/viewer, members: ['user:a@example.com'] }} }}
+lake_formation:
+  shop: {{ principal: app, permissions: [DESCRIBE], database: {{ name: shop }} }}
+  orders: {{ principal: app, permissions: [SELECT], columns: {{ database: shop, table: orders, {columns} }} }}"
+        ))
+    };
+    converge(site, &with("wildcard: true, excluded: [card]"));
+    check(site, "granted");
+    converge(site, &with("names: [id, card]"));
+    converge(site, &with("names: [id]"));
+}
