@@ -32,6 +32,8 @@ use crate::failure::{NotYet, Stop};
 
 /// How old a role must be for a consumer that cannot be asked. It is what CloudFormation allows for KMS's cache.
 pub const DEFAULT_SETTLE: Duration = Duration::from_secs(60);
+/// How long IAM is given to show an edit that would let a consumer accept the role.
+const GRACE: Duration = Duration::from_secs(10);
 /// IAM gives creation times in whole seconds.
 const CREATED_AT_STEP_MS: Millis = 1000;
 
@@ -90,7 +92,13 @@ pub async fn ask(
     consumer: Consumer,
     state: &mut ProbeState,
 ) -> Result<Verdict, Stop> {
-    Prober { cloud, clock }.ask(subject, consumer, DEFAULT_SETTLE, state).await
+    let prober = Prober { cloud, clock };
+    // The caller reads the role anew for each poll, and a replica may still give its earlier trust policy.
+    let asked_for = clock.since(*state.first_asked_at.get_or_insert(clock.now()));
+    match prober.method(subject, consumer, state) {
+        Err(never) if asked_for < GRACE || state.calibration.is_some() => Err(unless_changed(never)),
+        _ => prober.ask(subject, consumer, DEFAULT_SETTLE, state).await,
+    }
 }
 
 impl Prober<'_> {
@@ -172,6 +180,10 @@ impl Prober<'_> {
         }
         Err(again_after(left, format!("the role to be {settle} old, since {reason}")))
     }
+}
+
+fn unless_changed(never: Stop) -> Stop {
+    Stop::waiting_for(format!("iam to show a change, or else {}", never.into_failure().message))
 }
 
 fn again_after(after: Duration, waiting_for: String) -> Stop {

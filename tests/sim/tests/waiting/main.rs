@@ -2,6 +2,7 @@
 
 mod evidence;
 mod flicker;
+mod gate;
 mod litter;
 mod measure;
 mod timing;

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use futures::future::join_all;
 use iamready_core::cloud::IamWrite;
 use iamready_core::probe::Consumer::*;
+use iamready_core::probe::Evidence;
 use iamready_core::probe::wait::Waiting;
-use iamready_core::probe::{self, Evidence, ProbeState, Subject};
-use iamready_sim::{Conditions, Fault, Lag, Lags, minutes, seconds, simulate};
+use iamready_sim::cloud::trusting;
+use iamready_sim::{Conditions, Lag, Lags, minutes, seconds, simulate};
 
 use super::*;
 
@@ -93,30 +93,18 @@ fn a_wait_goes_on_from_its_json_in_another_process() {
 }
 
 #[test]
-fn a_hundred_roles_stay_within_the_rate_of_create_key() {
-    let lags = Lags::consumers(Lag::of(seconds(5)));
-    simulate(1, Conditions { rate_limits: vec![("kms:CreateKey", 5)], ..lags.into() }, async |world| {
-        let (cloud, started) = (world.process().cloud(), world.clock.now());
-        let waits = (0..100).map(async |number| {
-            let name = format!("app-{number}");
-            service_role(&world, &name, "ecs");
-            let subject = Subject { role: cloud.iam.role(&name).await.unwrap().unwrap(), instance_profile: None };
-            let mut state = ProbeState::default();
-            loop {
-                match probe::ask(&cloud, world.clock, &subject, Kms, &mut state).await {
-                    Ok(verdict) => return verdict.evidence,
-                    Err(iamready_core::failure::Stop::NotYet(not_yet)) => {
-                        tokio::time::sleep(not_yet.after.unwrap_or(Duration::from_millis(200))).await;
-                    }
-                    Err(failed) => panic!("{failed:?}"),
-                }
-            }
-        });
-        let (evidence, calls) = world.record(join_all(waits)).await;
-        assert_eq!(evidence, [Evidence::Probed; 100]);
-        assert!(calls.iter().all(|call| call.fault != Some(Fault::Throttle)));
-        // The lag, then four answers for each role at five a second.
-        assert!(world.since(started) < seconds(5 + 80 + 5), "{:?}", world.since(started));
+fn a_trust_policy_that_was_just_edited_is_given_time_to_show() {
+    let lag = Lag::of(seconds(6));
+    simulate(1, Lags::consumers(lag).with_stale_reads(lag), async |world| {
+        let arn = service_role(&world, "app", "ecs");
+        world.settle().await;
+        let report = run(&world, wait_for(&arn, &[Lambda])).await;
+        assert_fails(&report, Kind::ProbeFailed, "does not name lambda.amazonaws.com");
+        assert!(report.elapsed_ms.unwrap() < 12_000);
+
+        world.iam(IamWrite::UpdateAssumeRolePolicy { role: "app".into(), trust: trusting("lambda.amazonaws.com") });
+        let Acceptance { after_ms, evidence, .. } = accepted(&run(&world, wait_for(&arn, &[Lambda])).await)[0].1;
+        assert!(after_ms >= 6000 && evidence == Evidence::Probed);
     });
 }
 

@@ -1,21 +1,15 @@
 //! The things that a wait polls, each by itself.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
 use super::{Permission, Wait};
 use crate::arn::Arn;
-use crate::clock::Millis;
 use crate::cloud::{Identity, RoleView};
 use crate::failure::{Kind, Stop};
 use crate::probe::calls::broken;
 use crate::probe::method::{is_auto_scalings, name_in};
 use crate::probe::trust::{self, Trusted};
-use crate::probe::{Answer, Consumer, Evidence, ProbeState, Prober, Subject, Verdict};
-
-/// A profile is made just after its role, so it may show a little later.
-const PROFILE_GRACE: Duration = Duration::from_secs(10);
+use crate::probe::{Answer, Consumer, Evidence, GRACE, ProbeState, Prober, Subject, Verdict, unless_changed};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Check {
@@ -44,7 +38,9 @@ impl Prober<'_> {
         let (iam, started) = (&self.cloud.iam, self.clock.now());
         let unseen = match (check, subject) {
             (Check::Find | Check::FindProfile, _) | (_, None) => {
-                return Ok(Finding::Subject(Box::new(self.find(wait, &mut state.first_asked_at).await?)));
+                let subject = self.find(wait).await?;
+                self.allow_for_edits(wait, &subject, state)?;
+                return Ok(Finding::Subject(Box::new(subject)));
             }
             (Check::Consumer(consumer), Some(subject)) => {
                 return self.ask(subject, *consumer, wait.settle, state).await.map(Finding::Verdict);
@@ -65,7 +61,18 @@ impl Prober<'_> {
         Ok(Finding::Verdict(Verdict { evidence: Evidence::ReadBack, note: None }))
     }
 
-    async fn find(self, wait: &Wait, first_seen_at: &mut Option<Millis>) -> Result<Subject, Stop> {
+    /// Holds the bad news back for a little, if a consumer could not accept the role as IAM shows it now. A profile is
+    /// made just after its role, and the trust policy of a role that is not brand new may just have been edited.
+    fn allow_for_edits(self, wait: &Wait, subject: &Subject, state: &mut ProbeState) -> Result<(), Stop> {
+        let seen_for = self.clock.since(*state.first_asked_at.get_or_insert(self.clock.now()));
+        let may_change = self.clock.since(subject.role.created_at) > GRACE || may_gain_profile(subject);
+        match wait.consumers.iter().find_map(|consumer| self.method(subject, *consumer, state).err()) {
+            Some(never) if may_change && seen_for < GRACE => Err(unless_changed(never)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn find(self, wait: &Wait) -> Result<Subject, Stop> {
         let (iam, name) = (&self.cloud.iam, wait.name());
         let failed = |error| broken(Consumer::Iam, error);
         let unseen = |what: &str| Stop::waiting_for(format!("iam to show {what}; check the ARN if it never does"));
@@ -96,16 +103,16 @@ impl Prober<'_> {
             }
             // Of several, the newest is the one that may lag.
             instance_profile = profiles.into_iter().max_by_key(|profile| profile.created_at).map(|newest| newest.arn);
-            let seen_for = self.clock.since(*first_seen_at.get_or_insert(self.clock.now()));
-            if asked_for && instance_profile.is_none() && seen_for < PROFILE_GRACE {
-                return Err(Stop::waiting_for(format!("iam to show an instance profile that holds role {name}")));
-            }
         }
         Ok(Subject { role, instance_profile })
     }
 }
 
-pub(super) fn is_for_instances(role: &RoleView) -> bool {
+pub(super) fn may_gain_profile(subject: &Subject) -> bool {
+    subject.instance_profile.is_none() && is_for_instances(&subject.role)
+}
+
+fn is_for_instances(role: &RoleView) -> bool {
     trust::service(&role.trust, "ec2") != Trusted::No
 }
 

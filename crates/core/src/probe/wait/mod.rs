@@ -146,8 +146,8 @@ impl Waiting {
             }
             Err(Stop::Failed(failure)) => _ = self.failure.get_or_insert(failure.at(&address)),
         }
-        let may_gain_profile = |it: &Subject| it.instance_profile.is_none() && check::is_for_instances(&it.role);
-        let lacks_profile = self.wait.consumers.is_empty() && self.subject.as_ref().is_some_and(may_gain_profile);
+        let lacks_profile =
+            self.wait.consumers.is_empty() && self.subject.as_ref().is_some_and(check::may_gain_profile);
         if lacks_profile && self.all_accepted() {
             self.add(Check::FindProfile, now);
         }
