@@ -133,8 +133,11 @@ impl Run {
         } else if self.ended_at.is_none()
             && parts.iter().any(|part| part.phase > Phase::Checked || part.waiting_since.is_some())
         {
-            let mut users = parts.iter().flat_map(|part| &part.consumers).filter(|slot| !accepted(slot));
-            let user = users.find_map(|slot| self.progress.get(slot)?.changes.keys().next());
+            let is_visible = parts.iter().all(|part| part.phase >= part.goal);
+            let users = parts.iter().flat_map(|part| &part.consumers).filter(|slot| is_visible && !accepted(slot));
+            // Groups are asked last.
+            let next = users.min_by_key(|slot| slot.starts_with("group/"));
+            let user = next.and_then(|slot| self.progress.get(slot)?.changes.keys().next());
             report.waiting_for = report.waiting_for.or(user.map(|user| format!("{user} to accept it")));
             Status::Running
         } else {
