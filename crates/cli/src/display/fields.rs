@@ -47,7 +47,14 @@ fn pieces(value: &Value) -> Option<Vec<Piece>> {
         Value::Object(map) if map.contains_key("Statement") => {
             Document(value.clone()).statements().iter().cloned().map(Piece::Statement).collect()
         }
-        Value::Object(map) => map.iter().map(|(key, value)| Piece::Text(format!("{key}: {}", brief(value)))).collect(),
+        // A piece for each item of an entry's list, so that one principal among many stands out.
+        Value::Object(map) => {
+            let entries = map.iter().flat_map(|(key, value)| {
+                let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                items.iter().map(move |item| Piece::Text(format!("{key}: {}", brief(item))))
+            });
+            entries.collect()
+        }
         Value::Array(items) => items.iter().map(|item| Piece::Text(brief(item))).collect(),
         _ => return None,
     })

@@ -145,3 +145,16 @@ With 1 destructive change, apply needs --allow-destroy.
 ";
     assert_eq!(shown(super::plan(&report)), expected);
 }
+
+#[test]
+fn a_principal_added_to_a_statement_is_shown_alone() {
+    let policy = |principals: Value| json!({ "Statement": [{ "Sid": "Use", "Principal": { "AWS": principals } }] });
+    let change = json!({ "field": "policy", "from": policy(json!(["a", "b"])), "to": policy(json!(["a", "b", "c"])) });
+    let expected = "    policy:
+      ~ Sid: Use
+        Principal:
+          + AWS: c
+            (2 unchanged)
+";
+    assert_eq!(shown(super::fields::lines(&serde_json::from_value(change).unwrap())), expected);
+}
