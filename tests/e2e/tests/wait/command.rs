@@ -61,14 +61,21 @@ fn the_report_gives_each_consumers_evidence() {
 
 #[test]
 fn a_probe_that_takes_any_principal_is_not_believed() {
-    let lockout_first =
-        Faults { kms: KmsFaults { lockout_first: true, ..KmsFaults::default() }, ..Faults::scoped("reversed") };
-    let blind = Faults { blind: CONSUMERS.map(String::from).into(), ..Faults::scoped("sightless") };
+    // The longest scope wins, and these must beat the one that the test of `measure` puts on every probe.
+    let lockout_first = Faults {
+        kms: KmsFaults { lockout_first: true, ..KmsFaults::default() },
+        ..Faults::scoped("checks-in-reverse-order")
+    };
+    let blind = Faults { blind: CONSUMERS.map(String::from).into(), ..Faults::scoped("sightless-consumers") };
     world().set_faults(lockout_first);
     world().set_faults(blind);
-    let linked = json!({ "AWSServiceName": "autoscaling.amazonaws.com", "CustomSuffix": "sightless" });
+    let linked = json!({ "AWSServiceName": "autoscaling.amazonaws.com", "CustomSuffix": "sightless-consumers" });
     let linked = iam("CreateServiceLinkedRole", linked)["Role"]["Arn"].as_str().unwrap().into();
-    let cases = [(make_role("reversed"), "kms"), (make_role("sightless"), "kms,ec2,lambda"), (linked, "autoscaling")];
+    let cases = [
+        (make_role("checks-in-reverse-order"), "kms"),
+        (make_role("sightless-consumers"), "kms,ec2,lambda"),
+        (linked, "autoscaling"),
+    ];
     for (arn, consumers) in cases {
         let report = world().iamready(&["wait", &arn, "--json", "--for", consumers, "--settle", "2s"]).run().succeeds();
         let name = &report.stack;
