@@ -19,7 +19,8 @@ const CLOCK_SKEW_MS: Millis = 15 * 60 * 1000;
 const CONCURRENCY: usize = 8;
 /// KMS allows five CreateKey calls a second.
 const CREATE_INTERVAL: Duration = Duration::from_millis(200);
-const CREATE_BURST: u32 = 5;
+/// Fewer than the five allowed. With no slack, one late call gets the next throttled, and its repeats the ones after.
+const CREATE_BURST: u32 = 3;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
