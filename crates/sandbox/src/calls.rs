@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::wire::{FUNCTION_KEY_PREFIX, Request};
+use crate::wire::Request;
 use crate::{ApiError, Effect};
 
 /// A sandbox that stays up forgets its oldest calls past this many.
@@ -72,7 +72,7 @@ impl CallLog {
             time_ms: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
             service: request.service.clone(),
             action: request.action.clone(),
-            caller: request.access_key.strip_prefix(FUNCTION_KEY_PREFIX).map(Into::into),
+            caller: request.caller().map(Into::into),
             write: !READS.iter().any(|read| request.action.starts_with(read)) && !request.flag("DryRun"),
             params: request.params.clone(),
             status,

@@ -164,6 +164,9 @@ pub struct Rule {
     /// Text that the call's decoded parameters must contain.
     #[serde(default)]
     pub contains: String,
+    /// Only the calls that the log shows under this caller.
+    #[serde(default)]
+    pub caller: Option<String>,
     /// Only this matching call, counted from 1. `None` means every one.
     #[serde(default)]
     pub nth: Option<u64>,
@@ -173,7 +176,8 @@ pub struct Rule {
 impl Rule {
     /// Affects every call of `action`.
     pub fn every(service: &str, action: &str, effect: Effect) -> Self {
-        Self { service: service.into(), action: action.into(), contains: String::new(), nth: None, effect }
+        let (service, action) = (service.into(), action.into());
+        Self { service, action, contains: String::new(), caller: None, nth: None, effect }
     }
 
     /// Affects only the `nth` call of `action`, counted from 1.
@@ -184,6 +188,11 @@ impl Rule {
     /// Narrows the rule to calls whose parameters contain `text`.
     pub fn containing(self, text: impl Into<String>) -> Self {
         Self { contains: text.into(), ..self }
+    }
+
+    /// Narrows the rule to one caller: a function, or a client whose access key id is `function.<caller>`.
+    pub fn by(self, caller: impl Into<String>) -> Self {
+        Self { caller: Some(caller.into()), ..self }
     }
 }
 

@@ -36,7 +36,8 @@ impl Active {
     fn rule_effect(&mut self, request: &Request) -> Option<Effect> {
         let mut effect = None;
         for (rule, matched) in self.faults.rules.iter().zip(&mut self.matched) {
-            if selects(&rule.service, &rule.action, request) && request.subject.contains(&rule.contains) {
+            let is_callers = rule.caller.as_deref().is_none_or(|caller| request.caller() == Some(caller));
+            if is_callers && selects(&rule.service, &rule.action, request) && request.subject.contains(&rule.contains) {
                 *matched += 1;
                 if rule.nth.is_none_or(|nth| nth == *matched) {
                     effect.get_or_insert_with(|| rule.effect.clone());

@@ -78,6 +78,11 @@ impl Request {
         Self { service, action, region, access_key, protocol, params, subject, direct, method, path, headers, body }
     }
 
+    /// The name that the caller gave itself in its access key id.
+    pub fn caller(&self) -> Option<&str> {
+        self.access_key.strip_prefix(FUNCTION_KEY_PREFIX)
+    }
+
     /// A call as a client would send it. `params` are nested or dotted, and a policy may be an object.
     pub fn new(service: &str, action: &str, region: &str, params: Value, direct: bool) -> Result<Self, ApiError> {
         const FORM: &str = "application/x-www-form-urlencoded";
