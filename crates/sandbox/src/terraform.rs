@@ -22,6 +22,11 @@ impl Terraform {
         Ok(Self { root: tools::conda_env("terraform", &PACKAGES)? })
     }
 
+    /// Holds `bin/terraform`, and the provider under `plugins`.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// `terraform` for the configuration in `folder`, which is also its home. It inherits nothing, calls only
     /// `sandbox`, and takes the provider from a local mirror, so `init` needs no network.
     pub fn command(&self, sandbox: &Sandbox, folder: &Path) -> Result<Command> {

@@ -1,0 +1,1 @@
+"""The benchmark and the release check. `scripts/bench` and `scripts/check-release` run them."""

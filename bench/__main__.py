@@ -1,0 +1,58 @@
+"""Measures iamready beside Terraform and `sleep 10`, and prints Markdown tables. docs/benchmarks.md has the method."""
+
+import argparse
+import os
+import sys
+import time
+from pathlib import Path
+
+from bench import functions, lags, scale, tools, validate
+from bench.contenders import TITLES
+from bench.report import replace_section
+from bench.settings import Settings
+
+SECTIONS = {
+    "lags": lags.measure,
+    "chains": scale.chains,
+    "roles": scale.roles,
+    "functions": functions.measure,
+    "validate": validate.measure,
+}
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    add = parser.add_argument
+    add("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the sections to run")
+    add("--tools", nargs="+", choices=TITLES, default=list(TITLES), help="the contenders")
+    add("--lags", nargs="+", type=float, default=[0, 2, 5, 10, 20, 45], metavar="S", help="the lags for one chain")
+    add("--repeats", type=int, default=3, metavar="N", help="runs of one chain at each lag (3)")
+    add("--chains", nargs="+", type=int, default=[1, 10, 100], metavar="N", help="the sizes for the section chains")
+    add("--full", action="store_true", help="run every size at every lag, not only at 5 s: over an hour")
+    add("--binaries", type=Path, metavar="DIR", help="measure the iamready and iamready-* in DIR, and build nothing")
+    add("--write", action="store_true", help="also put the tables and the plot into docs/benchmarks.md")
+    args = parser.parse_args()
+    if args.repeats < 1 or min(args.chains) < 1 or min(args.lags) < 0:
+        parser.error("repeats and chains count from 1, and lags from 0")
+
+    settings = Settings(
+        binaries=(args.binaries or tools.build_release()).resolve(),
+        terraform=tools.install("terraform") if "terraform" in args.tools else Path(),
+        tools=args.tools,
+        lags=args.lags,
+        scale_lags=args.lags if args.full else [5],
+        chains=args.chains,
+        repeats=args.repeats,
+        plot=DOCS / "benchmarks.svg" if args.write else None,
+    )
+    for name in args.only:
+        print(f"{name}: starting at a load of {os.getloadavg()[0]:.1f}", file=sys.stderr)
+        started, text = time.monotonic(), SECTIONS[name](settings)
+        print(f"## {name} ({time.monotonic() - started:.0f} s)\n\n{text}", flush=True)
+        if args.write:
+            replace_section(DOCS / "benchmarks.md", name, text)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""Many chains, and many roles, in one stack. Nothing here overlaps."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from bench import sandbox
+from bench.contenders import DEPLOYED, DIRECT, TITLES, Contenders, Trial
+from bench.lags import Target, chain_table
+from bench.report import megabytes, table, targets
+from bench.settings import Settings
+
+ROLES = 100
+ROLES_LAG = 10
+
+
+def chains(settings: Settings) -> str:
+    trials: list[Trial] = []
+    functions: dict[int, int] = {}
+    for lag in settings.scale_lags:
+        for tool in settings.tools:
+            # The emulators slow down as they fill, so no tool follows another's hundreds of resources.
+            with sandbox.deployed(settings.binaries) as cloud:
+                contenders = Contenders(cloud, settings.terraform)
+                contenders.trial(DEPLOYED if tool == DEPLOYED else DIRECT, 0, 1)
+                for count in sorted(settings.chains):
+                    # One chain is what iamready's growth is judged from. The others' is in the first table.
+                    if count > 1 or tool in (DIRECT, DEPLOYED):
+                        trials.append(contenders.trial(tool, lag, count))
+                    if tool == DEPLOYED:
+                        functions[count] = max(functions.get(count, 0), *cloud.function_peaks().values())
+    verdicts = list(growth_targets(trials))
+    if functions:
+        figure = ", ".join(f"{megabytes(peak)} with {count}" for count, peak in functions.items())
+        verdicts.append(("the largest function: at most 64 MB resident", figure, max(functions.values()) <= 64e6))
+    return "\n".join([chain_table(trials), targets(verdicts)])
+
+
+def growth_targets(trials: list[Trial]) -> Iterator[Target]:
+    for tool in (DIRECT, DEPLOYED):
+        ours = [trial for trial in trials if trial.tool == tool]
+        for small, large in pairwise(ours):
+            if small.lag == large.lag:
+                size, calls = large.chains / small.chains, large.calls / small.calls
+                memory = (large.peak_bytes or 0) / (small.peak_bytes or 1)
+                yield (
+                    f"{TITLES[tool]}, {small.chains} to {large.chains} chains: at most {size:g} times the calls and memory",
+                    f"{calls:.1f} times the calls, {memory:.1f} times the memory, at a lag of {large.lag:g} s",
+                    large.past_lag is not None and max(calls, memory) <= size,
+                )
+
+
+def roles(settings: Settings) -> str:
+    """The time of the calls is that of the same apply with no lag."""
+    role = {"trust": ["lambda.amazonaws.com"], "managed_policies": ["arn:aws:iam::aws:policy/ReadOnlyAccess"]}
+    spec = {"roles": {f"r{n}": role for n in range(ROLES)}}
+    rows, verdicts = [], []
+    for tool in (tool for tool in settings.tools if tool in (DIRECT, DEPLOYED)):
+        with sandbox.deployed(settings.binaries) as cloud:
+            Contenders(cloud, settings.terraform).trial(tool, 0, 1)
+            seconds = []
+            for lag in (0, ROLES_LAG):
+                finished = cloud.apply(cloud.new_stack(lag), spec, *["--direct"] * (tool == DIRECT))
+                if finished.code:
+                    raise SystemExit(finished.output)
+                seconds.append(finished.seconds)
+        calls, lagging = seconds
+        allowed = 1.5 * ROLES_LAG + calls
+        rows.append([TITLES[tool], f"{calls:.1f} s", f"{lagging:.1f} s"])
+        target = f"{TITLES[tool]}: within 1.5 times the lag plus the time of its calls"
+        verdicts.append((target, f"{lagging:.1f} s of {allowed:.1f} s", lagging <= allowed))
+    return "\n".join([table([f"{ROLES} roles", "no lag", f"a lag of {ROLES_LAG} s"], rows), targets(verdicts)])

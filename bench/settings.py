@@ -1,0 +1,16 @@
+"""What a run measures, and with what."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    binaries: Path
+    terraform: Path
+    tools: list[str]
+    lags: list[float]
+    scale_lags: list[float]
+    chains: list[int]
+    repeats: int
+    plot: Path | None
