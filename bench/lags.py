@@ -16,18 +16,18 @@ T = TypeVar("T")
 Target = tuple[str, str, bool]
 # Between the starts of lanes that run side by side, so that they do their work at different moments.
 STAGGER = 3.3
-TERRAFORM_STAGGER = 10.0
+TERRAFORM_STAGGER = 8.0
 # Seconds allowed past the lag, beside a tenth of it.
 ALLOWANCE = {DIRECT: 0.5, DEPLOYED: 2.0}
 WAIT_ALLOWANCE = 1.0
 
 
 def measure(settings: Settings) -> str:
-    with sandbox.deployed(settings.binaries) as cloud, ThreadPoolExecutor(len(TITLES) + settings.repeats) as pool:
+    with sandbox.deployed(settings.binaries) as cloud, ThreadPoolExecutor(len(TITLES)) as pool:
         contenders = Contenders(cloud, settings.terraform)
 
-        def lane(stagger: float, one: Callable[[float], T], rounds: int) -> Future[list[T]]:
-            started = pool.submit(lambda: [one(lag) for lag in settings.lags * rounds])
+        def lane(stagger: float, one: Callable[[float], T], lags: list[float]) -> Future[list[T]]:
+            started = pool.submit(lambda: [one(lag) for lag in lags])
             time.sleep(stagger)
             return started
 
@@ -37,12 +37,13 @@ def measure(settings: Settings) -> str:
         # The emulators load code at each first call, and the functions start.
         for tool in ALLOWANCE.keys() & settings.tools:
             contenders.trial(tool, 0, 1)
-        lanes = [lane(STAGGER, chain(tool), settings.repeats) for tool in settings.tools if tool != TERRAFORM]
-        waits = lane(0, lambda lag: (lag, wait_past_lag(cloud, lag)), settings.repeats).result()
+        every = settings.lags * settings.repeats
+        lanes = [lane(STAGGER, chain(tool), every) for tool in settings.tools if tool != TERRAFORM]
+        waits = lane(0, lambda lag: (lag, wait_past_lag(cloud, lag)), every).result()
         trials = [trial for running in lanes for trial in running.result()]
         # Terraform takes a core for seconds as it starts, which would count against the others.
         if TERRAFORM in settings.tools:
-            lanes = [lane(TERRAFORM_STAGGER, chain(TERRAFORM), 1) for _ in range(settings.repeats)]
+            lanes = [lane(TERRAFORM_STAGGER, chain(TERRAFORM), [lag]) for lag in sorted(every, reverse=True)]
             trials += [trial for running in lanes for trial in running.result()]
 
     if settings.plot:

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shlex
 import subprocess
 import tempfile
 import threading
@@ -19,6 +20,7 @@ import botocore.session
 import psutil
 
 from bench import processes
+from bench.tools import FUNCTIONS
 
 SERVICES = ("iam", "kms", "autoscaling", "ec2", "lambda", "sts", "lakeformation")
 # KMS's documented quota. Every contender meets it.
@@ -98,7 +100,7 @@ class Sandbox:
         peaks: dict[str, int] = {}
         for child in self.process.children(recursive=True):
             with suppress(psutil.Error):
-                if (name := Path(child.exe()).name).startswith("iamready-"):
+                if (name := (child.cmdline() or [""])[-1].rpartition("/")[2]) in FUNCTIONS:
                     peaks[name] = max(peaks.get(name, 0), processes.memory(child.pid, "VmHWM"))
         return peaks
 
@@ -129,9 +131,19 @@ def start(iamready: Path, flags: Sequence[str | Path]) -> Iterator[Sandbox]:
             process.terminate()
 
 
+def function_command(binaries: Path, name: str) -> list[str]:
+    """The function's own binary or, if that was not built, the command, which holds the same code."""
+    own = binaries / name
+    return [str(own)] if own.exists() else [str(binaries / "iamready"), "function", name]
+
+
 @contextmanager
 def deployed(binaries: Path) -> Iterator[Sandbox]:
-    """A sandbox with the functions in `binaries` deployed, and no schedule to disturb a measurement."""
-    flags: list[str | Path] = ["--functions", binaries, "--parameter", "DriftScheduleState=DISABLED"]
-    with start(binaries / "iamready", flags) as sandbox:
-        yield sandbox
+    """A sandbox with the functions deployed, and no schedule to disturb a measurement."""
+    with tempfile.TemporaryDirectory(prefix="iamready-functions-") as folder:
+        for name in FUNCTIONS:
+            Path(folder, name).write_text(f"#!/bin/sh\nexec {shlex.join(function_command(binaries, name))}\n")
+            Path(folder, name).chmod(0o755)
+        flags = ["--functions", folder, "--parameter", "DriftScheduleState=DISABLED"]
+        with start(binaries / "iamready", flags) as sandbox:
+            yield sandbox
