@@ -1,10 +1,8 @@
 //! Scenes that between them make each function send every call that it can. A new one goes into [`SCENES`].
 
-use std::time::Duration;
-
 use iamready_core::report::{Report, Status};
 use iamready_e2e::eventually;
-use iamready_sandbox::{ACCOUNT, CALLER_ARN, Effect, Faults, Launches, Rule};
+use iamready_sandbox::{ACCOUNT, ApiError, CALLER_ARN, Effect, Faults, Launches, Rule};
 use serde_json::{Value, json};
 
 use crate::site::{READ_ONLY, Site, one_role, text};
@@ -12,7 +10,7 @@ use crate::workflow::{start_stuck, stop};
 
 /// They run side by side, each on stacks of its own.
 const SCENES: &[fn(&Site)] =
-    &[roles, keys, groups, adoption, unanswered_key, stopped_runs, probes, custom_resource, grants];
+    &[roles, keys, groups, failed_launch, adoption, unanswered_key, stopped_runs, probes, custom_resource, grants];
 
 const TARGET_GROUP: &str = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup";
 
@@ -64,7 +62,7 @@ fn roles(site: &Site) {
         &spec(&format!(
             "name: roles
 tags: {{ old: a }}
-policies: {{ logs: {{ document: {read} }} }}
+policies: {{ logs: {{ document: {read} }}, versioned: {{ document: {read} }} }}
 roles:
   linked: {{ service_linked: elasticbeanstalk.amazonaws.com, suffix: roles }}
   gains: {{ trust: ['{CALLER_ARN}'], instance_profile: true, managed_policies: [logs], inline_policies: {{ a: {read} }} }}
@@ -87,7 +85,7 @@ attachments: {{ shared: {{ role: '{outside}', policy: logs }} }}"
         &spec(&format!(
             "name: roles
 tags: {{ new: b }}
-policies: {{ logs: {{ document: {write} }} }}
+policies: {{ logs: {{ document: {write} }}, versioned: {{ document: {write} }} }}
 roles:
   gains:
     {{ trust: [ec2.amazonaws.com], instance_profile: true, description: new, permissions_boundary: '{READ_ONLY}' }}
@@ -120,8 +118,6 @@ fn keys(site: &Site) {
 }
 
 fn groups(site: &Site) {
-    let slow = Launches { takes: Duration::from_millis(1500), ..Launches::default() };
-    site.set_faults(Faults { launches: slow, ..Faults::scoped("herd") });
     let role = json!({ "AWSServiceName": "autoscaling.amazonaws.com", "CustomSuffix": "herd" });
     let role = site.outsider("iam:CreateServiceLinkedRole", role)["Role"]["Arn"].take();
     let key = site.outsider("kms:CreateKey", json!({}))["KeyMetadata"]["Arn"].take();
@@ -146,6 +142,15 @@ groups:
     converge(site, &herd("new", "t3.small"));
     let report = site.outcome(&site.request("DELETE /stacks/herd").is(202));
     assert_eq!(report.status, Status::Destroyed, "{report:#?}");
+}
+
+fn failed_launch(site: &Site) {
+    let launches = Launches { fail_forever: true, ..Launches::default() };
+    site.set_faults(Faults { launches, ..Faults::scoped("grounded") });
+    let image = "resolve:ssm:/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64";
+    let group = json!({ "image": image, "instance_type": "t3.micro", "timeout": "2s" });
+    let report = site.outcome(&site.put(&json!({ "name": "grounded", "groups": { "web": group } })));
+    assert_eq!(report.error.and_then(|failure| failure.resource).as_deref(), Some("groups.web"));
 }
 
 fn adoption(site: &Site) {
@@ -187,12 +192,21 @@ fn stopped_runs(site: &Site) {
 const CONSUMERS: [&str; 5] = ["kms", "autoscaling", "ec2", "lambda", "sts"];
 const TRUSTED: [&str; 3] = ["ec2.amazonaws.com", "lambda.amazonaws.com", ACCOUNT];
 
+/// A refusal by STS makes the probe ask IAM's simulator whether the caller is at fault.
+fn refuse_sts_at_first(site: &Site, stack: &str) {
+    let mut rules = Vec::from([1, 2].map(|nth| Rule::nth(nth, "sts", "AssumeRole", Effect::AccessDenied)));
+    rules.push(Rule::every("iam", "SimulatePrincipalPolicy", Effect::AccessDenied));
+    site.set_faults(Faults { rules, ..Faults::scoped(stack) });
+}
+
 fn probes(site: &Site) {
+    refuse_sts_at_first(site, "probed");
     let role = json!({ "trust": TRUSTED, "instance_profile": true, "ready_for": CONSUMERS });
     site.apply(&json!({ "name": "probed", "roles": { "app": role } }));
 }
 
 fn custom_resource(site: &Site) {
+    refuse_sts_at_first(site, "awaited");
     let role = json!({ "trust": TRUSTED, "instance_profile": true, "managed_policies": [READ_ONLY] });
     let role = site.apply(&json!({ "name": "awaited", "roles": { "app": role } })).resources["roles.app"].arn.clone();
     let properties = json!({ "ServiceToken": site.outputs["ServiceToken"], "RoleArn": role, "For": CONSUMERS, "PolicyArns": [READ_ONLY] });
@@ -222,6 +236,9 @@ lake_formation:
     };
     converge(site, &with("wildcard: true, excluded: [card]"));
     check(site, "granted");
+    let refusal = Effect::Error(ApiError::new(400, "InvalidInputException", "Permissions modification is invalid."));
+    let rules = vec![Rule::nth(1, "lakeformation", "GrantPermissions", refusal)];
+    site.set_faults(Faults { rules, ..Faults::scoped("granted") });
     converge(site, &with("names: [id, card]"));
     converge(site, &with("names: [id]"));
 }

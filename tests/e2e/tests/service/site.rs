@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError, RwLock};
 
 use iamready_core::report::{Report, Status};
 use iamready_e2e::{World, eventually};
@@ -22,10 +22,15 @@ pub fn site() -> &'static Site {
     &SITE
 }
 
-/// A sweep reaches every stack of [`site`], so the tests that it would disturb take turns with it.
-pub fn sweep_turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+/// A sweep reaches every stack of [`site`], so it runs apart from the tests that it would disturb.
+static SWEEPS: RwLock<()> = RwLock::new(());
+
+pub fn sweep_turn() -> impl Sized {
+    SWEEPS.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn no_sweep() -> impl Sized {
+    SWEEPS.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A spec of one role, `<stack>-app`, with one policy.

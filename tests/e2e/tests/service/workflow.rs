@@ -9,7 +9,7 @@ use iamready_sandbox::{ApiError, Effect, Faults, Lag, Rule};
 use serde_json::{Value, json};
 
 use crate::read;
-use crate::site::{Site, one_role, parsed, site, sweep_turn, text};
+use crate::site::{Site, no_sweep, one_role, parsed, site, text};
 
 #[test]
 fn the_web_example_outlasts_the_lag_and_leaves_a_report_an_event_logs_and_metrics() {
@@ -80,7 +80,7 @@ fn a_fault_of_the_ledger_is_retried_if_it_may_pass_and_recorded_if_not() {
 
 #[test]
 fn a_function_s_own_error_is_caught_and_recorded() {
-    let (site, _turn) = (site(), sweep_turn());
+    let (site, _turn) = (site(), no_sweep());
     let started = start_stuck(site, "caught");
     // The next run's `begin` asks after the holder's execution, and cannot go on without an answer.
     let refusal = Effect::Error(ApiError::new(400, "InvalidArn", "no"));
@@ -143,7 +143,7 @@ pub fn stop(site: &Site, started: &Value) {
 
 #[test]
 fn following_a_run_notices_that_its_execution_was_stopped() {
-    let (site, _turn) = (site(), sweep_turn());
+    let (site, _turn) = (site(), no_sweep());
     let holding = start_stuck(site, "stopped");
     let queued = site.put(&one_role("stopped"));
     for run in [queued, holding] {
@@ -156,7 +156,7 @@ fn following_a_run_notices_that_its_execution_was_stopped() {
 
 #[test]
 fn the_next_run_frees_the_stack_of_a_stopped_execution() {
-    let (site, _turn) = (site(), sweep_turn());
+    let (site, _turn) = (site(), no_sweep());
     let first = start_stuck(site, "freed");
     stop(site, &first);
     site.clear_faults("freed");

@@ -7,8 +7,8 @@ import json
 import sys
 from typing import Any
 
-from ministack.core import iam_evaluator as iam  # type: ignore[import-not-found]
-from ministack.services.cloudformation import engine  # type: ignore[import-not-found]
+from ministack.core import iam_evaluator as iam
+from ministack.services.cloudformation import engine
 
 Statements = list[dict[str, Any]]
 
@@ -22,7 +22,9 @@ def statements_by_role(template_text: str, overrides: dict[str, str]) -> dict[st
 
     def statements(role: dict[str, Any]) -> Statements:
         managed = [resources[policy["Ref"]]["Properties"] for policy in role.get("ManagedPolicyArns", [])]
-        policies = engine._resolve_refs(managed + role.get("Policies", []), made, parameters, conditions, {}, "iamready", "")
+        policies = engine._resolve_refs(
+            managed + role.get("Policies", []), made, parameters, conditions, {}, "iamready", ""
+        )
         return [statement for policy in policies for statement in policy["PolicyDocument"]["Statement"]]
 
     return {name: statements(it["Properties"]) for name, it in resources.items() if it["Type"] == "AWS::IAM::Role"}
