@@ -64,17 +64,8 @@ impl<R: Resource> Managed for R {
         let (_, diff) = look(self, scope, record).await?;
         let surplus = if scope.kind == RunKind::Repair { &[][..] } else { &diff.surplus };
         let part = self.shown_as(record);
-        let shown = diff.wanted.iter().chain(surplus).filter(|field| !field.agrees).filter_map(|field| {
-            let mut shown = field.shown();
-            shown.field = match (&part, field.name == EXISTS) {
-                (_, true) if diff.wanted.len() > 1 => return None,
-                (Some(part), _) if diff.wanted.len() <= 2 => part.clone(),
-                (Some(part), _) => format!("{part}.{}", field.name),
-                (None, _) => shown.field,
-            };
-            Some(shown)
-        });
-        let fields: Vec<_> = shown.collect();
+        let differing = diff.wanted.iter().chain(surplus).filter(|field| !field.agrees);
+        let fields: Vec<_> = differing.filter_map(|field| diff.shown(field, record, part.as_deref())).collect();
         let change = match (diff.exists, fields.is_empty()) {
             (false, _) => Change::Create,
             // A key that is brought back from pending deletion.

@@ -48,10 +48,6 @@ impl<A> Field<A> {
     pub fn is_recorded(&self, record: &Record) -> bool {
         record.fields.get(&self.name).is_some_and(|written| written.fingerprint.as_ref() == Some(&self.fingerprint))
     }
-
-    pub fn shown(&self) -> FieldChange {
-        FieldChange { field: self.name.clone(), from: self.from.clone(), to: self.to.clone() }
-    }
 }
 
 impl<A: Clone> Diff<A> {
@@ -97,6 +93,26 @@ impl<A: Clone> Diff<A> {
         for key in &dropped {
             self.unwant(&format!("tags.{key}"), seen.get(key), untag(dropped.clone()));
         }
+    }
+
+    /// A field as a plan shows it, if it tells the reader anything. `part` names a unit that shares its address.
+    pub fn shown(&self, field: &Field<A>, record: &Record, part: Option<&str>) -> Option<FieldChange> {
+        // A part with no tags is one setting of its whole, such as one inline policy.
+        let is_one_setting = !self.wanted.iter().any(|field| field.name.starts_with("tags."));
+        let name = match (part, field.name.as_str()) {
+            (Some(part), EXISTS) if !is_one_setting => {
+                return Some(FieldChange { field: part.into(), from: Value::Null, to: json!(record.label.name) });
+            }
+            (_, EXISTS) => return None,
+            (None, "state" | "launch.version") if !self.exists => return None,
+            (Some(part), _) if is_one_setting => part.into(),
+            (Some(_), _) if !self.exists => return None,
+            (Some(part), name) => format!("{part}.{name}"),
+            (None, name) if name.starts_with("alias/") => "alias".into(),
+            (None, name) if name.starts_with("target_groups.") => "target_groups".into(),
+            (None, name) => name.into(),
+        };
+        Some(FieldChange { field: name, from: field.from.clone(), to: field.to.clone() })
     }
 
     /// The fields that the ledger says are in place and the cloud does not show.
