@@ -15,7 +15,7 @@ fn a_stack_is_planned_applied_read_and_destroyed() {
     let yaml = "\u{feff}name: life\r\nroles:\r\n  app: { trust: [ec2.amazonaws.com] }\r\n";
     let plan = site.request_with("POST /stacks/life/plan", &[], yaml).is(200);
     assert_eq!((&plan["status"], &plan["resources"]["roles.app"]["change"]), (&json!("planned"), &json!("create")));
-    site.request("GET /stacks/life").is_problem(404, "UnknownStack");
+    site.request("GET /stacks/life").problem(404, "UnknownStack");
 
     let reply = site.request_with("PUT /stacks/life", &[], yaml);
     let base = reqwest::Url::parse(&format!("{}/stacks/life", site.api_url)).unwrap();
@@ -45,9 +45,9 @@ fn a_repeated_key_and_a_lost_reply_give_one_run() {
     assert_eq!(site.outcome(&first).status, Status::Ready);
     assert_eq!(put("", "a", spec.clone()).is(202), first);
 
-    put("", "a", "name: keyed".into()).is_problem(409, "RunExists");
-    put("?allow_destroy=true", "a", spec.clone()).is_problem(409, "RunExists");
-    site.request_with("DELETE /stacks/keyed", &[("idempotency-key", "a")], "").is_problem(409, "RunExists");
+    put("", "a", "name: keyed".into()).problem(409, "RunExists");
+    put("?allow_destroy=true", "a", spec.clone()).problem(409, "RunExists");
+    site.request_with("DELETE /stacks/keyed", &[("idempotency-key", "a")], "").problem(409, "RunExists");
     let mut executions = site.executions("ApplyStateMachineArn");
     executions.retain(|execution| execution.contains(":keyed-"));
     assert_eq!(executions, [text(&first["execution"])]);
@@ -71,13 +71,13 @@ fn a_bad_request_names_what_is_wrong() {
         ("DELETE /stacks/bad?force=true&force=false", b"", "Usage", "force"),
         ("GET /stacks?limit=0", b"", "Usage", "limit"),
     ] {
-        let problem = site.request_with(line, &[], body).is_problem(400, kind);
+        let problem = site.request_with(line, &[], body).problem(400, kind);
         assert_eq!(problem["errors"][0]["field"], field, "{line}: {problem}");
     }
     let oversized = format!("name: bad\n#{}", "x".repeat(256 * 1024));
-    site.request_with("PUT /stacks/bad", &[], oversized).is_problem(413, "InvalidSpec");
-    site.request("DELETE /stacks/bad").is_problem(404, "UnknownStack");
-    site.request("GET /stacks/bad/runs/none").is_problem(404, "UnknownRun");
+    site.request_with("PUT /stacks/bad", &[], oversized).problem(413, "InvalidSpec");
+    site.request("DELETE /stacks/bad").problem(404, "UnknownStack");
+    site.request("GET /stacks/bad/runs/none").problem(404, "UnknownRun");
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn the_default_guardrails_refuse_a_spec_before_any_run() {
         (json!({ "roles": { "x": federated } }), "TrustedIdentityProviders"),
     ] {
         spec["name"] = "fenced".into();
-        let problem = site.request_with("PUT /stacks/fenced", &[], spec.to_string()).is_problem(403, "NotAllowed");
+        let problem = site.request_with("PUT /stacks/fenced", &[], spec.to_string()).problem(403, "NotAllowed");
         assert!(text(&problem["detail"]).contains(parameter), "{problem}");
         let plan = site.request_with("POST /stacks/fenced/plan", &[], spec.to_string()).is(200);
         assert_eq!(plan["error"]["message"], problem["detail"]);

@@ -70,7 +70,7 @@ impl Reply {
     }
 
     #[track_caller]
-    pub fn is_problem(self, status: u16, kind: &str) -> Value {
+    pub fn problem(self, status: u16, kind: &str) -> Value {
         assert_eq!(self.headers["content-type"], "application/problem+json", "{self:?}");
         assert_eq!((&self.body["status"], &self.body["kind"]), (&json!(status), &json!(kind)), "{self:?}");
         self.is(status)
