@@ -24,7 +24,7 @@ pub struct Book {
     /// What iamready granted, or was about to, in the shapes that it sent.
     written: BTreeSet<Right>,
     /// What others had granted by then. Revoking a wider right may take it along.
-    foreign: Access,
+    pub foreign: Access,
     /// While there is one, nothing else is granted or revoked on the target.
     pub withdrawal: Option<Withdrawal>,
     pub withdrawn_at: Option<Millis>,
@@ -118,13 +118,23 @@ impl Book {
 
     pub fn begin_withdrawal(&mut self, target: &Target, mut revoke: BTreeSet<Right>, listed: &Access, by: &RunRef) {
         self.foreign = self.foreign.intersection(listed);
-        // Revoking names takes only those. Revoking anything else may take all of the permission, and its option.
-        let whole = revoke.iter().filter(|right| !right.divisible());
-        let shaken = Access::from_iter(whole.flat_map(|right| [right.clone(), right.with_option(true)]));
-        revoke.extend(self.written.iter().filter(|right| shaken.parts(right) != Parts::NONE).cloned());
+        // Names that may have merged into a wildcard come out only with it.
+        let names = Access::from_iter(revoke.iter().filter(|right| right.divisible()).cloned());
+        revoke.extend(self.written.iter().filter(|it| !it.divisible() && names.parts(it) != Parts::NONE).cloned());
 
-        let shaken = target.meaning(shaken.rights().map(|right| right.on(Parts::ALL)));
-        let regrant = self.needed(target).union(&self.foreign).intersection(&shaken);
+        // Revoking anything but names may take all of the permission, and its option.
+        let whole = revoke.iter().filter(|right| !right.divisible());
+        let shaken = Access::from_iter(whole.flat_map(|it| [it.on(Parts::ALL), it.on(Parts::ALL).with_option(true)]));
+        let spelled_out = target.meaning(shaken.rights());
+        let regrant = self.needed(target).union(&self.foreign).intersection(&spelled_out);
+        // Beside `ALL`, a narrower column filter would be in the way of the one that takes its place.
+        let goes_too = |right: &&Right| {
+            shaken.parts(right) != Parts::NONE
+                || spelled_out.parts(right) != Parts::NONE
+                    && right.parts != Parts::ALL
+                    && regrant.parts(right) != right.parts
+        };
+        revoke.extend(self.written.iter().filter(goes_too).cloned());
         self.withdrawal = Some(Withdrawal { revoke, regrant, by: by.clone(), sent_at: None, in_doubt: false });
     }
 

@@ -51,8 +51,10 @@ impl Desk<'_> {
             let message = format!("Lake Formation refused to take back {lacking} for {target}; grant it again");
             return Err(Stop::fail(Kind::CloudRefused, message));
         }
-        if !lingering.is_empty() {
-            self.job.note(format!("{lingering} was revoked and is still listed; someone else may have granted it too"));
+        let gone = target.meaning(withdrawal.revoke).minus(&withdrawal.regrant).minus(&self.book.foreign);
+        let still_held = gone.intersection(&target.meaning(seen.listed.rights()));
+        if !still_held.is_empty() {
+            self.job.note(format!("{still_held} was revoked, and is still listed; another grant may cover it"));
         }
         Ok(())
     }
