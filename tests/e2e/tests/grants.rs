@@ -24,6 +24,12 @@ fn grants_to(principal: &str) -> Vec<Value> {
     listed.as_array().unwrap().iter().map(brief).collect()
 }
 
+/// One entry to a page, and each wildcard spelled out.
+fn make_listings_awkward() {
+    let lakeformation = LakeFaults { spells_out_wildcards: true, ..LakeFaults::default() };
+    world().set_faults(Faults { lakeformation, page_size: Some(1), ..Faults::scoped("ListPermissions") });
+}
+
 #[test]
 fn the_lake_formation_example_is_ready_through_the_workflow_with_an_empty_plan() {
     let example = include_str!("../../../examples/lake-formation.yaml");
@@ -31,10 +37,10 @@ fn the_lake_formation_example_is_ready_through_the_workflow_with_an_empty_plan()
     let busy = Rule::nth(1, "lakeformation", "GrantPermissions", refusal("ConcurrentModificationException", ""));
     let unseen =
         Rule::nth(2, "lakeformation", "GrantPermissions", refusal("InvalidInputException", "Invalid principal"));
-    let lakeformation = LakeFaults { listing_lag: Duration::from_secs(1), spells_out_wildcards: true };
+    let lakeformation = LakeFaults { listing_lag: Duration::from_secs(1), ..LakeFaults::default() };
     let lag = Lag { lakeformation: Duration::from_secs(2), ..Lag::default() };
     world().set_faults(Faults { lag, lakeformation, rules: vec![busy, unseen], ..Faults::scoped("analytics") });
-    world().set_faults(Faults { lakeformation, page_size: Some(1), ..Faults::scoped("shop") });
+    make_listings_awkward();
 
     let report = on_example(&["apply"], example);
 
@@ -72,7 +78,9 @@ fn every_kind_of_resource_and_principal_reads_back_and_is_revoked() {
     let stack = world().stack("kinds", Mode::Direct);
     let counts = || [account, unit, "IAM_ALLOWED_PRINCIPALS"].map(|principal| grants_to(principal).len());
 
+    make_listings_awkward();
     stack.apply(&spec).succeeds();
+    assert!(world().calls().iter().any(|call| call.action == "ListPermissions" && call.mentions("NextToken")));
     // SELECT on a table is listed apart from its other permissions.
     assert_eq!(counts(), [8, 3, 1]);
     assert!(!stack.plan(&spec).succeeds().has_changes());
@@ -129,7 +137,7 @@ fn the_gcp_example_is_ready_through_the_workflow_by_federation_with_an_empty_pla
 }
 
 #[test]
-fn federation_can_act_as_a_service_account_and_a_bad_token_is_explained() {
+fn each_way_to_log_in_works_and_a_bad_token_is_explained() {
     let stack = world().stack("login", Mode::Direct);
     let spec = "gcp_iam: { it: { project: login, role: roles/viewer, members: ['user:a@example.com'] } }";
     let stale = || stack.on_spec("apply", spec).env("GOOGLE_OAUTH_ACCESS_TOKEN", "stale");
@@ -141,6 +149,17 @@ fn federation_can_act_as_a_service_account_and_a_bad_token_is_explained() {
     let federated = stale().env("IAMREADY_GCP_PROVIDER", provider).env("IAMREADY_GCP_SERVICE_ACCOUNT", "a@example.com");
     federated.run().succeeds();
     assert!(actions(&world().calls()).contains(&"google-tokens:GetServiceAccountToken".into()));
+
+    let default_credentials = json!({
+        "type": "external_account",
+        "audience": format!("//iam.googleapis.com/{provider}"),
+        "subject_token_type": "urn:ietf:params:aws:token-type:aws4_request",
+        "token_url": format!("{}/v1/token", world().endpoint()),
+        "credential_source": { "environment_id": "aws1" },
+    });
+    let plan = stack.on_spec("plan", spec).file("google.json", default_credentials.to_string());
+    let plan = plan.without_env("GOOGLE_OAUTH_ACCESS_TOKEN").env("GOOGLE_APPLICATION_CREDENTIALS", "google.json");
+    assert!(!plan.run().succeeds().has_changes());
 }
 
 #[test]
