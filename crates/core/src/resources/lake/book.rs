@@ -122,11 +122,13 @@ impl Book {
         let names = Access::from_iter(revoke.iter().filter(|right| right.divisible()).cloned());
         revoke.extend(self.written.iter().filter(|it| !it.divisible() && names.parts(it) != Parts::NONE).cloned());
 
-        // Revoking anything but names may take all of the permission, and its option.
-        let whole = revoke.iter().filter(|right| !right.divisible());
+        // Revoking spare names takes only those. Anything else may take all of the permission, and its option.
+        let needed = self.needed(target);
+        let is_spare = |right: &Right| right.parts.intersection(&needed.parts(right)) == Parts::NONE;
+        let whole = revoke.iter().filter(|right| !(right.divisible() && is_spare(right)));
         let shaken = Access::from_iter(whole.flat_map(|it| [it.on(Parts::ALL), it.on(Parts::ALL).with_option(true)]));
         let spelled_out = target.meaning(shaken.rights());
-        let regrant = self.needed(target).union(&self.foreign).intersection(&spelled_out);
+        let regrant = needed.union(&self.foreign).intersection(&spelled_out);
         // Beside `ALL`, a narrower column filter would be in the way of the one that takes its place.
         let goes_too = |right: &&Right| {
             shaken.parts(right) != Parts::NONE

@@ -167,14 +167,14 @@ async fn grant(desk: &mut Desk<'_>, seen: &Seen<'_>, request: &LakePermissions) 
     if !is_unrecordable(&error) {
         return Err(refusal(target, &granting, error));
     }
-    if target.meaning(granting.rights()).minus(&desk.book.written(target)).is_empty() {
-        // It was granted before, and the listing is behind.
-        return Ok(());
-    }
     let obstacles = desk.book.obstacles(target, &granting, &seen.listed);
     if !obstacles.is_empty() {
         desk.withdraw(obstacles, seen).await?;
         return Err(Stop::waiting_on("Lake Formation to take one grant in place of several", error));
+    }
+    if target.meaning(granting.rights()).minus(&desk.book.written(target)).is_empty() {
+        // It was granted before, and the listing is behind.
+        return Ok(());
     }
     let message = format!(
         "Lake Formation cannot add {granting} for {target}, which has {}. It does not narrow a wider or implicit \
