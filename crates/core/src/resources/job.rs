@@ -37,9 +37,14 @@ impl<'a> Job<'a> {
     where
         F: Future<Output = CloudResult<T>>,
     {
-        // Nothing was sent, so the ledger's own lost reply must not read as this write's.
-        self.hold.keep().await.map_err(Stop::before_sending)?;
-        Ok(at_most_once(call).await)
+        // Each try checks the hold. If that fails nothing was sent, so it must not read as this write's lost reply.
+        let held_call = || async {
+            match self.hold.keep().await {
+                Ok(()) => call().await.map(Ok),
+                Err(stop) => Ok(Err(stop.before_sending())),
+            }
+        };
+        at_most_once(held_call).await.map_or_else(|refusal| Ok(Err(refusal)), |sent| sent.map(Ok))
     }
 
     pub async fn iam(&self, write: IamWrite) -> Result<CloudResult<Created>, Stop> {
