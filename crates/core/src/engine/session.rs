@@ -97,12 +97,14 @@ impl<'a> Session<'a> {
     async fn set_out(&self) -> Result<Generation, Stop> {
         let (scope, id, identity) = (&self.scope, &self.scope.id, &self.scope.cloud.identity);
         let before = self.engine.summary_here(&id.stack).await?;
+        // Whatever its kind, the run must be able to read what it may replace.
+        let applied = scope.ledger.value(&ItemKey::applied(&id.stack)).await?;
         let generation = match scope.kind {
             RunKind::Apply => {
                 super::refuse_elsewhere(&self.generation.spec, identity)?;
                 pin(scope, &self.engine.guardrails, &self.generation.spec).await?
             }
-            RunKind::Repair => scope.ledger.value(&ItemKey::applied(&id.stack)).await?.ok_or_else(|| {
+            RunKind::Repair => applied.ok_or_else(|| {
                 Failure::new(Kind::UnknownStack, format!("stack {} has no successful apply to restore", id.stack))
             })?,
             RunKind::Destroy => Generation { pinned: true, ..Generation::default() },
