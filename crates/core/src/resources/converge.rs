@@ -8,7 +8,7 @@ use super::diff::{Diff, Field};
 use super::{Assessment, Job, Managed, Scope};
 use crate::engine::RunKind;
 use crate::failure::Stop;
-use crate::ledger::{EXISTS, Record, Retired, STALE_HORIZON, Written};
+use crate::ledger::{EXISTS, Record, RecordKind, Retired, STALE_HORIZON, Written};
 use crate::report::Change;
 
 /// How often a surprising read is repeated before it is believed, since replicas disagree after a write.
@@ -85,58 +85,19 @@ impl<R: Resource> Managed for R {
     async fn write(&self, job: &mut Job<'_>) -> Result<(), Stop> {
         let (seen, diff) = look(self, job.scope, &job.record).await?;
         self.prepare(job, &seen).await?;
-        let run = &job.scope.id.run;
-        // Nothing of ours can be stale on a resource that we have never written to.
-        if job.record.adopted && job.record.fields.is_empty() {
-            diff.wanted.iter().filter(|field| field.agrees).for_each(|field| done(job, field));
+        write_due(self, job, &seen, &diff).await?;
+        // The gate may only read, so a trust policy that could need writing again is seen through here.
+        let may_misbind = diff.wanted.iter().any(Field::names_dead_principal) || job.scope.needs_remade(&job.record);
+        if job.record.label.kind == RecordKind::Role && may_misbind && !job.record.verified {
+            read_back(self, job, true).await?;
         }
-        let is_due = |field: &&Field<R::Action>| match field.is_recorded(&job.record) {
-            true => !field.agrees && job.record.fields[&field.name].run != *run,
-            false => true,
-        };
-        let due: Vec<_> = diff.wanted.iter().filter(is_due).collect();
-        if due.is_empty() {
-            return Ok(());
-        }
-
-        let before = (job.record.fields.clone(), job.record.verified);
-        for field in &due {
-            job.record.fields.insert(field.name.clone(), Written { fingerprint: None, run: run.clone() });
-        }
-        (job.record.verified, job.record.written_at) = (false, job.scope.clock.now());
-        let mut result = job.save().await.map_err(Stop::before_sending);
-        let mut touched = false;
-        for (action, fields) in by_action(&due) {
-            let mut may_be_done = false;
-            if let (Ok(()), Some(action)) = (&result, action) {
-                let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
-                result = self.perform(job, &seen, action, &names).await;
-                may_be_done = result.as_ref().is_err_and(Stop::outcome_unknown);
-            }
-            touched |= result.is_ok() || may_be_done;
-            for field in fields {
-                match before.0.get(&field.name) {
-                    _ if result.is_ok() => done(job, field),
-                    _ if may_be_done => {}
-                    // It was plainly refused or never sent, so the intent is void.
-                    Some(written) => _ = job.record.fields.insert(field.name.clone(), written.clone()),
-                    None => _ = job.record.fields.remove(&field.name),
-                }
-            }
-        }
-        job.record.verified = before.1 && !touched;
-        result
+        Ok(())
     }
 
     async fn verify(&self, job: &mut Job<'_>) -> Result<(), Stop> {
-        let seen = self.observe(job.scope, &job.record).await?;
-        let diff = self.diff(job.scope, &job.record, &seen);
-        match diff.wanted.iter().find(|field| !field.agrees) {
-            Some(field) => {
-                Err(Stop::waiting_for(format!("{} to show {}", R::SERVICE, named(self, &job.record, field))))
-            }
-            None => self.usable(job, &seen).await,
-        }
+        let rebinds = job.record.label.kind == RecordKind::Key;
+        let seen = read_back(self, job, rebinds).await?;
+        self.usable(job, &seen).await
     }
 
     async fn trim(&self, job: &mut Job<'_>) -> Result<(), Stop> {
@@ -166,6 +127,72 @@ impl<R: Resource> Managed for R {
         diff.surplus.iter().for_each(|field| _ = job.record.fields.remove(&field.name));
         Ok(())
     }
+}
+
+/// Writes what the ledger lacks or the cloud does not show, each after recording the intent.
+async fn write_due<R: Resource>(
+    resource: &R,
+    job: &mut Job<'_>,
+    seen: &R::Seen,
+    diff: &Diff<R::Action>,
+) -> Result<(), Stop> {
+    let run = &job.scope.id.run;
+    // Nothing of ours can be stale on a resource that we have never written to.
+    if job.record.adopted && job.record.fields.is_empty() {
+        diff.wanted.iter().filter(|field| field.agrees).for_each(|field| done(job, field));
+    }
+    let is_due = |field: &&Field<R::Action>| match field.is_recorded(&job.record) {
+        true => !field.agrees && job.record.fields[&field.name].run != *run,
+        false => true,
+    };
+    // What is made anew has nothing that was written before, not even by this run to a namesake that was going.
+    let is_made_anew = !diff.exists && diff.wanted.iter().filter(is_due).any(|field| field.name == EXISTS);
+    let due: Vec<_> = diff.wanted.iter().filter(|field| is_made_anew || is_due(field)).collect();
+    if due.is_empty() {
+        return Ok(());
+    }
+
+    let before = (job.record.fields.clone(), job.record.verified);
+    for field in &due {
+        job.record.fields.insert(field.name.clone(), Written { fingerprint: None, run: run.clone() });
+    }
+    (job.record.verified, job.record.written_at) = (false, job.scope.clock.now());
+    let mut result = job.save().await.map_err(Stop::before_sending);
+    let mut touched = false;
+    for (action, fields) in by_action(&due) {
+        let mut may_be_done = false;
+        if let (Ok(()), Some(action)) = (&result, action) {
+            let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
+            result = resource.perform(job, seen, action, &names).await;
+            may_be_done = result.as_ref().is_err_and(Stop::outcome_unknown);
+        }
+        touched |= result.is_ok() || may_be_done;
+        for field in fields {
+            match before.0.get(&field.name) {
+                _ if result.is_ok() => done(job, field),
+                _ if may_be_done => {}
+                // It was plainly refused or never sent, so the intent is void.
+                Some(written) => _ = job.record.fields.insert(field.name.clone(), written.clone()),
+                None => _ = job.record.fields.remove(&field.name),
+            }
+        }
+    }
+    job.record.verified = before.1 && !touched;
+    result
+}
+
+/// Waits until everything wanted shows.
+///
+/// A service that lags may bind a policy to a deleted namesake of a role. No waiting mends that, so with `rebinds`
+/// such a policy is written again.
+async fn read_back<R: Resource>(resource: &R, job: &mut Job<'_>, rebinds: bool) -> Result<R::Seen, Stop> {
+    let seen = resource.observe(job.scope, &job.record).await?;
+    let diff = resource.diff(job.scope, &job.record, &seen);
+    let Some(field) = diff.wanted.iter().find(|field| !field.agrees) else { return Ok(seen) };
+    if let Some(action) = field.action.as_ref().filter(|_| rebinds && field.names_dead_principal()) {
+        resource.perform(job, &seen, action, &[&field.name]).await?;
+    }
+    Err(Stop::waiting_for(format!("{} to show {}", R::SERVICE, named(resource, &job.record, field))))
 }
 
 /// Observes and compares. What looks like drift soon after our own write is read again: the best read counts.

@@ -48,6 +48,12 @@ impl<A> Field<A> {
     pub fn is_recorded(&self, record: &Record) -> bool {
         record.fields.get(&self.name).is_some_and(|written| written.fingerprint.as_ref() == Some(&self.fingerprint))
     }
+
+    /// Whether the cloud's policy shows a unique id, as it does for a role or user that was deleted.
+    pub fn names_dead_principal(&self) -> bool {
+        let ids = |policy: &Value| ["\"AROA", "\"AIDA"].map(|prefix| policy.to_string().matches(prefix).count());
+        !self.agrees && self.from.is_object() && ids(&self.from) > ids(&self.to)
+    }
 }
 
 impl<A: Clone> Diff<A> {

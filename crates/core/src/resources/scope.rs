@@ -11,7 +11,7 @@ use crate::cloud::Cloud;
 use crate::engine::board::Board;
 use crate::engine::{RunKind, RunRef};
 use crate::failure::{Failure, Stop};
-use crate::ledger::{Ledger, Record};
+use crate::ledger::{Ledger, Record, STALE_HORIZON};
 use crate::policy::{Document, Placeholder};
 
 /// An ARN, or the slot whose record will hold it once the resource exists.
@@ -64,6 +64,13 @@ impl Scope {
     pub fn needed_ids(&self, record: &Record) -> Vec<Option<String>> {
         let records = self.records();
         record.label.needs.iter().map(|slot| records.get(slot)?.id.clone()).collect()
+    }
+
+    /// Whether something that a record needs has just taken the place of a namesake.
+    pub fn needs_remade(&self, record: &Record) -> bool {
+        let records = self.records();
+        let mut needed = record.label.needs.iter().filter_map(|slot| records.get(slot));
+        needed.any(|need| !need.former_ids.is_empty() && self.is_within(need.written_at, STALE_HORIZON))
     }
 
     /// In a plan, what does not exist yet shows as its placeholder.
