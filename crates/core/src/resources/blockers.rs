@@ -8,7 +8,7 @@ use super::{Job, Scope, attachment, inline_policy, profile};
 use crate::cloud::IamWrite;
 use crate::errors::CloudError;
 use crate::failure::{Failure, Kind, Stop};
-use crate::ledger::{Record, claims};
+use crate::ledger::{Record, RecordKind, Retired, STALE_HORIZON, claims};
 use crate::polling::patiently;
 
 /// A listing may still show what was just detached.
@@ -46,6 +46,18 @@ async fn list(scope: &Scope, role: &str) -> Result<Vec<Blocker>, Stop> {
     Ok(attached.chain(inline).chain(profiles).collect())
 }
 
+/// Whether iamready removed this so recently that a listing may still show it.
+pub async fn was_just_removed(scope: &Scope, slot: &str) -> Result<bool, Stop> {
+    Ok(match scope.record(slot) {
+        Some(part) if part.label.kind == RecordKind::Attachment => {
+            let claim = claims::read(&scope.ledger, slot).await?;
+            claim.recently_detached(scope.clock) && claim.holders.is_empty()
+        }
+        part => part
+            .is_some_and(|part| part.retired != Some(Retired::Kept) && scope.is_within(part.written_at, STALE_HORIZON)),
+    })
+}
+
 /// Refuses before the role has lost anything, so that a blocked deletion leaves it working.
 pub async fn check(scope: &Scope, record: &Record) -> Result<(), Stop> {
     let name = &record.label.name;
@@ -56,9 +68,10 @@ pub async fn check(scope: &Scope, record: &Record) -> Result<(), Stop> {
     let mut foreign = Vec::new();
     for blocker in list(scope, name).await? {
         let is_ours = match scope.record(&blocker.slot) {
-            Some(part) if part.is_settled() => false,
+            Some(part) if part.is_settled() => was_just_removed(scope, &blocker.slot).await?,
             Some(_) if matches!(blocker.removal, IamWrite::DetachRolePolicy { .. }) => {
-                claims::read(&scope.ledger, &blocker.slot).await?.ends_with(&scope.id.stack)
+                let claim = claims::read(&scope.ledger, &blocker.slot).await?;
+                claim.ends_with(&scope.id.stack) || claim.recently_detached(scope.clock) && claim.holders.is_empty()
             }
             part => part.is_some(),
         };
@@ -67,10 +80,15 @@ pub async fn check(scope: &Scope, record: &Record) -> Result<(), Stop> {
     if foreign.is_empty() { Ok(()) } else { Err(blocked(scope, record, &foreign, None)) }
 }
 
-/// After IAM has refused the deletion. The stack's own parts are gone by now, so whatever is listed is not ours.
+/// After IAM has refused the deletion. The stack's own parts are gone by now, so what is listed is stale or not ours.
 pub async fn clear(job: &Job<'_>, refusal: CloudError) -> Stop {
     let attempt = async {
-        let blockers = list(job.scope, &job.record.label.name).await?;
+        let mut blockers = Vec::new();
+        for blocker in list(job.scope, &job.record.label.name).await? {
+            if job.scope.force || !was_just_removed(job.scope, &blocker.slot).await? {
+                blockers.push(blocker);
+            }
+        }
         if !job.scope.force && !blockers.is_empty() {
             return Err(blocked(job.scope, &job.record, &blockers, Some(refusal.clone())));
         }

@@ -2,13 +2,13 @@
 
 use async_trait::async_trait;
 
-use super::blockers::BLOCKER_GRACE;
+use super::blockers::{BLOCKER_GRACE, was_just_removed};
 use super::converge::Resource;
 use super::diff::Diff;
 use super::job::{removed, removed_if};
 use super::ownership::{Found, Owned, admit, find, recognise};
 use super::removal::await_gone;
-use super::{Job, Scope};
+use super::{Job, Scope, attachment};
 use crate::cloud::{IamEntity, IamWrite, PolicyVersion, PolicyView};
 use crate::failure::{Failure, Kind, Stop};
 use crate::ledger::{Record, Retired};
@@ -110,6 +110,22 @@ async fn delete_version(job: &Job<'_>, version: &PolicyVersion) -> Result<(), St
     removed(job.iam(IamWrite::DeletePolicyVersion { policy, version: version.id.clone() }).await?)
 }
 
+/// Who has the policy, without the roles from which this stack has just taken it as an attachment or a boundary.
+async fn users(scope: &Scope, arn: &str) -> Result<Vec<String>, Stop> {
+    let mut users = Vec::new();
+    for user in patiently(|| scope.cloud.iam.policy_users(arn)).await?.into_iter().flatten() {
+        let is_stale = match user.strip_prefix("role/") {
+            Some(role) => {
+                was_just_removed(scope, &attachment::slot(role, arn)).await?
+                    || was_just_removed(scope, &user.to_lowercase()).await?
+            }
+            None => false,
+        };
+        users.extend((!is_stale).then_some(user));
+    }
+    Ok(users)
+}
+
 pub async fn remove(job: &mut Job<'_>) -> Result<Retired, Stop> {
     let (scope, arn) = (job.scope, job.record.label.name.clone());
     let iam = &scope.cloud.iam;
@@ -121,7 +137,7 @@ pub async fn remove(job: &mut Job<'_>) -> Result<Retired, Stop> {
     match job.iam(delete.clone()).await? {
         Err(error) if error.code == "DeleteConflict" => {
             // Whoever else uses the policy keeps it: nothing is ever detached from another's role here.
-            let users = patiently(|| iam.policy_users(&arn)).await?.unwrap_or_default().join(", ");
+            let users = users(scope, &arn).await?.join(", ");
             if !users.is_empty() {
                 let message =
                     format!("{arn} is still used by {users}; detach it there, or use --force to leave it in place");
