@@ -139,7 +139,7 @@ impl Resource for Key {
         };
         if let Some(foreign) = seen.aliases.get(alias).filter(|key| !is_stacks(&key.id)) {
             // A key that is pending deletion is not brought back in place of the one that now has its alias.
-            if !self.adopt || foreign.aws_managed || seen.key.is_some() && !record.fields.is_empty() {
+            if !self.adopt || foreign.aws_managed || seen.key.is_some() && record.fields.contains_key(EXISTS) {
                 return Err(name_taken("alias", alias, None));
             }
             (seen.key, seen.adopting) = (Some(foreign.clone()), true);
@@ -256,7 +256,8 @@ impl Resource for Key {
                 let now = job.scope.clock.now();
                 job.record.edit_details(|details: &mut KeyDetails| details.known_at = now);
                 job.roles_accepted(Consumer::Kms);
-                return Ok(());
+                // Before the alias is made: on a key that the ledger does not know, it would look like someone else's.
+                return job.save().await;
             }
             Action::PutPolicy(policy) => {
                 let answer = job.kms(KmsWrite::PutKeyPolicy { key, policy: policy.clone() }).await?;

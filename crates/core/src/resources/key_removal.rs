@@ -67,7 +67,8 @@ pub async fn remove(job: &mut Job<'_>) -> Result<Retired, Stop> {
         retire_key(job, &id).await?;
     }
     remove_twins(job).await?;
-    job.record.fields.clear();
+    // A key that is brought back still has these, and the spec may have dropped them by then.
+    job.record.fields.retain(|field, _| field.starts_with("tags.") || field == "description");
     Ok(if may_have_twin(&job.record) { Retired::InDoubt } else { Retired::Deleted })
 }
 

@@ -115,13 +115,12 @@ impl Orphan {
             // Whoever claims it next starts afresh.
             (Retired::Kept, RecordKind::Attachment | RecordKind::LinkedRole) => record.fields.clear(),
             (Retired::Kept, _) => record.fields.retain(|field, _| *field != format!("tags.{STACK_TAG}")),
-            (Retired::Deleted, kind) => {
+            // A key keeps its id, since it can be brought back.
+            (Retired::Deleted, RecordKind::Key) => {}
+            (Retired::Deleted, _) => {
                 record.fields.clear();
-                // A key keeps its id, since it can be brought back.
-                if kind != RecordKind::Key {
-                    record.identify(None);
-                    (record.adopted, record.details) = (false, Value::Null);
-                }
+                record.identify(None);
+                (record.adopted, record.details) = (false, Value::Null);
             }
         }
         Ok(())
