@@ -28,7 +28,10 @@ impl Work {
     pub fn of(scope: &Scope, generation: &Generation) -> Result<Self, Failure> {
         let built = units(generation, &scope.cloud.identity)?;
         *scope.later.lock().expect("no panic under the lock") = built.later;
-        let orphans = if scope.kind == RunKind::Repair { Vec::new() } else { orphans(scope, &built.units) };
+        let mut orphans = if scope.kind == RunKind::Repair { Vec::new() } else { orphans(scope, &built.units) };
+        // What the spec has dropped has no line of its own on which to raise its timeout.
+        let timeout_ms = generation.spec.timeout.map_or(0, |timeout| crate::clock::millis(timeout.0));
+        orphans.iter_mut().for_each(|orphan| orphan.label.timeout_ms = orphan.label.timeout_ms.max(timeout_ms));
         Ok(Self { units: built.units, orphans })
     }
 
