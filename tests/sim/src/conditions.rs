@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use iamready_core::clock::{Millis, millis};
 
+use crate::Defence;
+
 pub const fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
 }
@@ -129,6 +131,9 @@ pub struct Conditions {
     pub linked_role_deletion: Duration,
     /// Every launch fails with this reason.
     pub launch_failure: Option<String>,
+    /// The share of a workflow's tasks that are delivered a second time, and how much later.
+    pub second_deliveries: (f64, Lag),
+    pub without: Option<Defence>,
 }
 
 impl Default for Conditions {
@@ -141,6 +146,8 @@ impl Default for Conditions {
             instance_time: seconds(3),
             linked_role_deletion: seconds(2),
             launch_failure: None,
+            second_deliveries: (0.0, Lag::default()),
+            without: None,
         }
     }
 }

@@ -5,11 +5,19 @@
 
 pub mod cloud;
 mod conditions;
+mod defences;
+mod drive;
+mod facts;
+pub mod fixture;
+pub mod history;
 mod process;
 mod timeline;
 mod world;
 
 pub use conditions::*;
+pub use defences::*;
+pub use drive::*;
+pub use facts::*;
 pub use process::*;
 pub use timeline::*;
 pub use world::*;

@@ -40,7 +40,8 @@ pub fn simulate_in<T>(
         caller_arn: format!("arn:{partition}:sts::{ACCOUNT}:assumed-role/{CALLER}/session"),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-    runtime.expect("a runtime").block_on(async { test(World::new(identity, seed, conditions.into())).await })
+    let test = async { test(World::new(identity, seed, conditions.into())).await };
+    tokio::task::LocalSet::new().block_on(&runtime.expect("a runtime"), test)
 }
 
 /// One call, as the log holds it.

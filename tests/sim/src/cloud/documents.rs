@@ -6,7 +6,7 @@ use iamready_core::clock::Millis;
 use iamready_core::policy::Document;
 use serde_json::Value;
 
-use crate::State;
+use crate::{Lag, State};
 
 /// A trust or key policy. AWS binds each role that it names to that role's unique id.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -16,8 +16,11 @@ pub struct BoundPolicy {
 }
 
 impl State {
-    /// The error is a principal that IAM did not have at `time`.
-    pub fn bind(&mut self, document: &Document, time: Millis) -> Result<BoundPolicy, String> {
+    /// The error is a principal that a service with this lag does not see.
+    pub fn bind(&mut self, document: &Document, lag: Lag) -> Result<BoundPolicy, String> {
+        let time = self.as_of(lag);
+        // A role that was made again is bound to its dead id for as long as no replica has the new one.
+        let freshest = self.as_of(Lag { most: lag.least, ..lag });
         let mut bound = BoundPolicy { document: self.respell(document).0, role_ids: BTreeMap::new() };
         for principal in principals_mut(&mut bound.document) {
             if principal.len() == 12 && principal.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -26,7 +29,7 @@ impl State {
             if principal != "*" && !self.sees_principal(principal, time) {
                 return Err(principal.clone());
             }
-            if let Some(role) = self.role_by_arn(principal, time) {
+            if let Some(role) = self.role_by_arn(principal, freshest).or(self.role_by_arn(principal, time)) {
                 bound.role_ids.insert(principal.clone(), role.id.clone());
             }
         }

@@ -7,7 +7,7 @@ use iamready_core::clock::Millis;
 use iamready_core::cloud::{GET_IAM_POLICY, Gcp, ProjectPolicy, SET_IAM_POLICY};
 use iamready_core::errors::CloudResult;
 
-use crate::{Process, State, Timelines, refusal};
+use crate::{Defence, Process, State, Timelines, refusal};
 
 #[derive(Default)]
 pub struct GcpState {
@@ -30,7 +30,7 @@ impl State {
     pub fn set_project_policy(&mut self, project: &str, policy: &ProjectPolicy) -> CloudResult<ProjectPolicy> {
         let invalid = |message: String| Err(refusal(400, "INVALID_ARGUMENT", message));
         let mut stored = self.project_policy(project, Millis::MAX)?;
-        if !policy.etag.is_empty() && policy.etag != stored.etag {
+        if !policy.etag.is_empty() && policy.etag != stored.etag && !self.lacks(Defence::Etag) {
             let message = "There were concurrent policy changes. Please retry the whole read-modify-write.";
             return Err(refusal(409, "ABORTED", message));
         }

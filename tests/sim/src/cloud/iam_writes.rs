@@ -161,8 +161,7 @@ impl State {
     }
 
     fn bind_trust(&mut self, trust: &Document) -> CloudResult<BoundPolicy> {
-        let time = self.as_of(self.conditions.lags.trust_policies);
-        self.bind(trust, time).map_err(|name| {
+        self.bind(trust, self.conditions.lags.trust_policies).map_err(|name| {
             refusal(400, "MalformedPolicyDocument", format!("Invalid principal in policy: \"AWS\":\"{name}\""))
         })
     }

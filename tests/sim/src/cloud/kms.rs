@@ -82,10 +82,9 @@ impl State {
     }
 
     fn bind_key_policy(&mut self, policy: &Document) -> CloudResult<BoundPolicy> {
-        let time = self.as_of(self.conditions.lags.kms);
         let invalid = "Policy contains a statement with one or more invalid principals.";
         let lockout = "The new key policy will not allow you to update the key policy in the future.";
-        let bound = self.bind(policy, time).map_err(|_| refusal(400, MALFORMED, invalid))?;
+        let bound = self.bind(policy, self.conditions.lags.kms).map_err(|_| refusal(400, MALFORMED, invalid))?;
         let allowed = self.kms.skips_lockout_check || self.admits_caller(&bound, "kms:PutKeyPolicy");
         if allowed { Ok(bound) } else { Err(refusal(400, MALFORMED, lockout)) }
     }
@@ -123,7 +122,10 @@ impl State {
                 }
                 _ => continue,
             };
-            return Err(refusal(400, code, format!("{arn} {problem}.")));
+            // "It is so already" is never said from a stale view.
+            if *state == key.view.state || !matches!(write, ScheduleKeyDeletion { .. } | CancelKeyDeletion { .. }) {
+                return Err(refusal(400, code, format!("{arn} {problem}.")));
+            }
         }
         Ok(key.view.id.clone())
     }
@@ -134,7 +136,7 @@ impl State {
         let id = match write {
             CreateKey { policy, description, tags } => {
                 let policy = self.bind_key_policy(policy)?;
-                return Ok(self.add_key(policy, description, tags.clone()));
+                return Ok(self.add_key(policy, description, self.tags_of_new_key(tags.clone())));
             }
             DeleteAlias { alias } => self.kms.aliases.latest(alias).ok_or_else(|| not_found(alias))?.clone(),
             CreateAlias { key, .. } | UpdateAlias { key, .. } => self.writable_key(write, key)?,

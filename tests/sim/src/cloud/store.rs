@@ -53,7 +53,7 @@ impl Store for Process {
             }
             for write in writes {
                 match write {
-                    Write::Put(item, _) => state.ledger.insert(item.key.clone(), item.clone()),
+                    Write::Put(item, _) => state.ledger.insert(item.key.clone(), state.item_as_stored(item.clone())),
                     Write::Delete(key) => state.ledger.remove(key),
                     Write::Check(..) => None,
                 };

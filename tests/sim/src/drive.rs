@@ -1,0 +1,217 @@
+//! Runs, driven as the CLI drives them and as the state machine does.
+
+use std::time::Duration;
+
+use futures::future::LocalBoxFuture;
+use iamready_core::engine::{Engine, Goal, Outcome, Request, RunKind, RunRef, Step};
+use iamready_core::failure::{Failure, Kind};
+use iamready_core::report::Report;
+use iamready_core::spec::{self, Spec};
+use tokio::task::spawn_local;
+use tokio::time::sleep;
+
+use crate::{Defence, Lag, World, seconds};
+
+/// How long a function polls before it leaves the waiting to the state machine.
+const BUDGET: Duration = seconds(20);
+const RETRIES: u32 = 6;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Drive {
+    Direct,
+    Workflow,
+}
+
+pub const DRIVES: [Drive; 2] = [Drive::Direct, Drive::Workflow];
+
+/// A run to be made.
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub stack: String,
+    pub goal: Goal,
+    pub allow_destroy: bool,
+    pub force: bool,
+    pub drive: Drive,
+}
+
+pub fn spec(yaml: &str) -> Spec {
+    spec::parse("spec.yaml", yaml.as_bytes()).unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub fn apply(yaml: &str) -> Job {
+    Job::apply(spec(yaml))
+}
+
+pub fn destroy(stack: &str) -> Job {
+    Job::new(stack, Goal::Destroy)
+}
+
+pub fn repair(stack: &str) -> Job {
+    Job::new(stack, Goal::Repair)
+}
+
+impl Job {
+    fn new(stack: &str, goal: Goal) -> Self {
+        Self { stack: stack.into(), goal, allow_destroy: false, force: false, drive: Drive::Direct }
+    }
+
+    pub fn apply(spec: Spec) -> Self {
+        Self::new(&spec.name.clone(), Goal::Apply(Box::new(spec)))
+    }
+
+    pub fn allowing_destroy(self) -> Self {
+        Self { allow_destroy: true, ..self }
+    }
+
+    pub fn forced(self) -> Self {
+        Self { force: true, ..self }
+    }
+
+    pub fn by(self, drive: Drive) -> Self {
+        Self { drive, ..self }
+    }
+
+    pub fn request(self, engine: &Engine) -> Request {
+        let Self { stack, goal, allow_destroy, force, drive } = self;
+        let run = engine.new_run_id();
+        let execution = (drive == Drive::Workflow).then(|| format!("execution:{run}"));
+        Request { id: RunRef { stack, run }, goal, allow_destroy, force, execution }
+    }
+}
+
+/// How a run went.
+#[derive(Debug, Clone, Default)]
+pub struct Ran {
+    /// `None` if the CLI was killed.
+    pub report: Option<Report>,
+    /// The states that the execution entered.
+    pub transitions: usize,
+    /// The processes that worked on it.
+    pub processes: Vec<usize>,
+}
+
+impl World {
+    // The engine's futures are large, so they are boxed to keep a test's stack small.
+    pub fn attempt(&self, job: Job) -> LocalBoxFuture<'_, Ran> {
+        Box::pin(self.drive(job))
+    }
+
+    async fn drive(&self, job: Job) -> Ran {
+        let process = self.process();
+        let engine = process.engine();
+        let (drive, request) = (job.drive, job.request(&engine));
+        let mut execution = Execution { world: self, id: &request.id, ran: Ran::default() };
+        execution.ran.processes.push(process.id);
+        execution.ran.report = match drive {
+            Drive::Direct => process.live(Box::pin(engine.run(&request))).await,
+            Drive::Workflow => match process.live(engine.submit(&request)).await {
+                Some(Ok(())) => Some(execution.run(&request.goal).await),
+                refused => refused.and_then(Result::err).map(|failure| Report::failed(&request.id.stack, failure)),
+            },
+        };
+        execution.ran
+    }
+
+    pub async fn run(&self, job: Job) -> Report {
+        self.attempt(job).await.report.expect("the run was killed")
+    }
+
+    /// A run that must succeed.
+    pub async fn ok(&self, job: Job) -> Report {
+        let report = self.run(job).await;
+        assert!(report.error.is_none(), "{report:#?}\n{}", self.trace());
+        report
+    }
+
+    /// A run that must fail so.
+    pub async fn fails(&self, job: Job, kind: Kind) -> Failure {
+        let report = self.run(job).await;
+        assert_eq!(report.error.as_ref().map(|failure| failure.kind), Some(kind), "{report:#?}\n{}", self.trace());
+        report.error.expect("a failure")
+    }
+
+    pub async fn plan(&self, yaml: &str) -> Report {
+        Box::pin(self.process().engine().plan(&spec(yaml))).await
+    }
+
+    pub async fn status(&self, stack: &str) -> Report {
+        Box::pin(self.process().engine().status(stack)).await.expect("a status")
+    }
+
+    /// The log, one call a line.
+    pub fn trace(&self) -> String {
+        self.state().calls.iter().map(|call| format!("{call}\n")).collect()
+    }
+}
+
+struct Execution<'a> {
+    world: &'a World,
+    id: &'a RunRef,
+    ran: Ran,
+}
+
+impl Execution<'_> {
+    async fn run(&mut self, goal: &Goal) -> Report {
+        let steps = if *goal == Goal::Destroy { RunKind::Destroy.steps() } else { RunKind::Apply.steps() };
+        let gateless = self.world.state().lacks(Defence::Gate);
+        // The states before the first stage and after `finish`.
+        self.ran.transitions += 5;
+        let mut next = Some(Step::Begin);
+        let mut failure = None;
+        while let Some(step) = next.take() {
+            if gateless && matches!(step, Step::WaitPropagated | Step::WaitLatePolicies) {
+                self.world.state().mark_done(self.id, step);
+                next = steps.iter().copied().skip_while(|each| *each != step).nth(1);
+                continue;
+            }
+            let id = self.id.clone();
+            let outcome = self.task(async move |engine| Box::pin(engine.step(&id, step, BUDGET)).await.ok()).await;
+            self.ran.transitions += 1;
+            match outcome {
+                Some(Outcome::Done { next: later }) => next = later,
+                Some(Outcome::Pending { after }) => {
+                    self.ran.transitions += 1;
+                    sleep(seconds(after.as_secs_f64().round() as u64)).await;
+                    next = Some(step);
+                }
+                Some(Outcome::Failed(why)) => failure = Some(why),
+                None => failure = Some(crashed()),
+            }
+        }
+        let id = self.id.clone();
+        let finished = self.task(async move |engine| engine.finish(&id, failure.clone()).await.ok()).await;
+        finished.unwrap_or_else(|| Report::failed(&self.id.stack, crashed()))
+    }
+
+    /// A Task state: each try is a new process, and any try may be delivered a second time, at once or later.
+    async fn task<T>(&mut self, work: impl AsyncFn(Engine) -> Option<T> + Clone + 'static) -> Option<T> {
+        for tries in 0..=RETRIES {
+            self.ran.transitions += 1;
+            if let Some(delay) = self.second_delivery() {
+                let (twin, work) = (self.world.process(), work.clone());
+                self.ran.processes.push(twin.id);
+                spawn_local(async move {
+                    sleep(delay).await;
+                    twin.live(work(twin.engine())).await;
+                });
+            }
+            let process = self.world.process();
+            self.ran.processes.push(process.id);
+            if let Some(Some(result)) = process.live(work(process.engine())).await {
+                return Some(result);
+            }
+            sleep(seconds(2 << tries)).await;
+        }
+        None
+    }
+
+    fn second_delivery(&self) -> Option<Duration> {
+        let mut state = self.world.state();
+        let (rate, delay): (f64, Lag) = state.conditions.second_deliveries;
+        (state.rng.f64() < rate).then(|| Duration::from_millis(state.draw(delay)))
+    }
+}
+
+fn crashed() -> Failure {
+    Failure::new(Kind::Internal, "a function kept failing")
+}

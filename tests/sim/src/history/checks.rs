@@ -1,0 +1,147 @@
+//! What must hold in every history. Each check looks at the cloud's truth, never at the engine's view of it.
+
+use std::time::Duration;
+
+use iamready_core::clock::Millis;
+use iamready_core::engine::{Goal, RunKind};
+use iamready_core::failure::Kind;
+use iamready_core::spec::Spec;
+
+use super::oracle::Oracle;
+use super::{Checked, History, Standing};
+use crate::{DEFAULT_LINKED_ROLE, Facts, Fault, Job, Ran};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Property {
+    /// A run ends within its deadline, and fails only for a reason that the history gave it.
+    EndsInTime,
+    ReadyMeansUsable,
+    NoDuplicateOrOrphan,
+    NothingForeignChanged,
+    SecondApplyWritesNothing,
+    DestroyRestoresTheStart,
+}
+
+fn require(holds: bool, property: Property, detail: impl FnOnce() -> String) -> Checked {
+    if holds { Ok(()) } else { Err((property, detail())) }
+}
+
+fn require_all(needed: &Facts, found: &Facts, property: Property, place: &str) -> Checked {
+    require(needed.0.is_subset(&found.0), property, || format!("{place} lacks {:#?}", needed.without(found).0))
+}
+
+impl History {
+    fn promised(&self, spec: &Spec) -> Facts {
+        Oracle { state: &self.world.state(), spec }.facts()
+    }
+
+    fn faults_of(&self, ran: &Ran) -> Vec<Fault> {
+        let state = self.world.state();
+        let faulty = state.calls.iter().filter(|call| call.fault.is_some() && ran.processes.contains(&call.process));
+        faulty.filter_map(|call| call.fault.clone()).collect()
+    }
+
+    pub(super) fn stood_still(&self, ran: &Ran) -> bool {
+        self.faults_of(ran).iter().any(|fault| matches!(fault, Fault::Pause(_)))
+    }
+
+    /// Called at the moment that the run ends. `is_alone` says that no other run of its stack was under way.
+    pub(super) fn check_run(&self, job: &Job, ran: &Ran, took: Duration, is_alone: bool) -> Checked {
+        let Some(report) = &ran.report else { return Ok(()) };
+        let (stack, stood_still) = (&self.stacks[&job.stack], self.stood_still(ran));
+        // A destroy goes by the timeouts of the applies before it.
+        let impatient = self.weather.is_impatient() || self.weather.was_impatient && job.goal == Goal::Destroy;
+        let deadline = self.weather.timeout * RunKind::Apply.steps().len() as u32;
+        require(took <= deadline || stood_still, Property::EndsInTime, || format!("a run took {took:?}"))?;
+        if let Some(failure) = &report.error {
+            let has_reason = match failure.kind {
+                Kind::TimedOut | Kind::LaunchFailed => impatient,
+                Kind::HoldLost | Kind::Aborted => stood_still,
+                // Its first apply was killed before it took the stack.
+                Kind::UnknownStack => {
+                    job.goal == Goal::Destroy && matches!(stack.standing, Standing::HalfDone | Standing::Absent)
+                }
+                _ => false,
+            };
+            return require(has_reason, Property::EndsInTime, || format!("stack {} failed: {failure:?}", job.stack));
+        }
+        match &job.goal {
+            _ if stood_still || !is_alone => Ok(()),
+            Goal::Apply(spec) => self.check_usable(spec),
+            Goal::Repair => self.check_usable(&stack.spec),
+            Goal::Destroy => Ok(()),
+        }
+    }
+
+    fn check_usable(&self, spec: &Spec) -> Checked {
+        let (state, property) = (&*self.world.state(), Property::ReadyMeansUsable);
+        let oracle = Oracle { state, spec };
+        require_all(&oracle.facts(), &state.facts(), property, "the cloud")?;
+        // Straight after another run, a stale read can show the wanted state from before that run undid it.
+        if self.settled {
+            let freshest_replica = state.iam_facts(state.now - state.conditions.lags.iam.least);
+            require_all(&oracle.iam_facts(), &freshest_replica, property, "every replica of IAM")?;
+        }
+        for name in spec.groups.iter().map(|(id, group)| oracle.name(id, &group.name)) {
+            let group = &state.compute.groups.latest(&name).expect("the facts name it").view;
+            let problem = state.launch_problem(group, Millis::MAX, Millis::MAX);
+            require(problem.is_none(), property, || format!("{name} cannot launch: {problem:?}"))?;
+            let is_full = Some(group.in_service) >= group.settings.desired;
+            require(is_full || !self.settled, property, || format!("{name} has {} in service", group.in_service))?;
+        }
+        Ok(())
+    }
+
+    /// What outsiders put there, and what a ready stack wants both before and after these jobs.
+    pub(super) fn needed_throughout(&self, jobs: &[Job]) -> Facts {
+        let mut needed = self.foreign.clone();
+        for (name, stack) in self.stacks.iter().filter(|(_, stack)| stack.standing == Standing::Ready) {
+            let mut kept = self.promised(&stack.spec);
+            for job in jobs.iter().filter(|job| job.stack == *name) {
+                match &job.goal {
+                    Goal::Apply(spec) => kept.0 = &kept.0 & &self.promised(spec).0,
+                    Goal::Destroy => kept.0.clear(),
+                    Goal::Repair => {}
+                }
+            }
+            needed.0.extend(kept.0);
+        }
+        needed
+    }
+
+    /// Also in passing: what was detached and attached again has changed.
+    pub(super) fn check_nothing_foreign_changed(&self, first_call: usize, needed: Facts) -> Checked {
+        let (state, property) = (self.world.state(), Property::NothingForeignChanged);
+        for call in state.calls[first_call..].iter().filter(|call| call.is_write && call.succeeded()) {
+            let harms = match call.operation {
+                "iam:DetachRolePolicy" => needed.has(&format!("role {}", call.target.replace(' ', " has "))),
+                "iam:DeleteRole" | "iam:DeleteServiceLinkedRole" => {
+                    let subject = format!("role {} is at ", call.target);
+                    call.target == DEFAULT_LINKED_ROLE || needed.0.iter().any(|fact| fact.starts_with(&subject))
+                }
+                _ => false,
+            };
+            require(!harms, property, || format!("this took away what was still needed: {call}"))?;
+        }
+        require_all(&self.foreign, &state.facts(), property, "the cloud")
+    }
+
+    /// The cloud holds what the ready stacks and the outsiders put there, and nothing else.
+    pub(super) fn check_exactly(&self, property: Property) -> Checked {
+        let ready = self.stacks.values().filter(|stack| stack.standing == Standing::Ready);
+        let wanted = ready.fold(self.foreign.clone(), |all, stack| all.with(&self.promised(&stack.spec)));
+        let found = self.world.state().facts();
+        require(found == wanted, property, || found.differences(&wanted))
+    }
+
+    pub(super) async fn check_second_apply(&mut self) -> Checked {
+        self.tell(|_| "each ready stack is applied again".into());
+        for stack in self.stacks.values().filter(|stack| stack.standing == Standing::Ready) {
+            let (report, calls) = self.world.record(self.world.run(Job::apply(stack.spec.clone()))).await;
+            let write = calls.iter().find(|call| call.is_write && !call.is_to_ledger());
+            let is_idle = write.is_none() && report.error.is_none() && !report.has_changes();
+            require(is_idle, Property::SecondApplyWritesNothing, || format!("{write:?}\n{report:?}"))?;
+        }
+        Ok(())
+    }
+}

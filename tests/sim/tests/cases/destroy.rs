@@ -1,0 +1,138 @@
+//! Destroy.
+
+use iamready_core::policy::Document;
+
+use crate::prelude::*;
+
+#[test]
+fn destroy_goes_in_reverse_order_and_waits_for_the_instances() {
+    for drive in DRIVES {
+        simulate(1, Conditions { instance_time: seconds(90), ..lag_of(5).into() }, async |world| {
+            let start = facts(&world);
+            world.ok(apply(FULL).by(drive)).await;
+            let (report, calls) = world.record(world.ok(destroy("web").by(drive))).await;
+            assert_eq!((report.status, facts(&world)), (Status::Destroyed, start));
+
+            let at = |operation| calls.iter().find(|call| call.operation == operation).unwrap().at;
+            let group_gone = world.state().compute.groups.past("web-web").last().unwrap().0;
+            assert!(group_gone <= at("kms:ScheduleKeyDeletion"));
+            assert!(at("kms:ScheduleKeyDeletion") <= at("iam:DeleteServiceLinkedRole").min(at("iam:DeleteRole")));
+        });
+    }
+}
+
+#[test]
+fn destroy_straight_after_apply_is_not_fooled_by_reads_that_show_nothing_yet() {
+    for seed in 0..10 {
+        simulate(seed, Lags::default().with_stale_reads(Lag::between(seconds(0), minutes(2))), async |world| {
+            let start = facts(&world);
+            world.ok(apply(FULL)).await;
+            world.ok(destroy("web")).await;
+            assert_eq!(facts(&world).differences(&start), "", "seed {seed}\n{}", world.trace());
+        });
+    }
+}
+
+#[test]
+fn destroying_twice_is_harmless_and_an_unknown_stack_is_named() {
+    calm(async |world| {
+        assert_mentions(&world.fails(destroy("web"), Kind::UnknownStack).await.message, "web");
+        world.ok(apply(FULL)).await;
+        world.ok(destroy("web")).await;
+        assert_eq!(cloud_writes(&world.record(world.ok(destroy("web"))).await.1), [""; 0]);
+    });
+}
+
+#[test]
+fn a_service_linked_role_that_is_in_use_shows_why_and_by_what() {
+    calm(async |world| {
+        world.ok(apply(WEB)).await;
+        let (name, settings) = ("theirs".to_owned(), group(&world, "web-web").view.settings);
+        world.compute(ComputeWrite::CreateAutoScalingGroup {
+            name: name.clone(),
+            settings: GroupSettings { desired: Some(0), ..settings },
+            target_groups: Vec::new(),
+            tags: Default::default(),
+        });
+        let failure = world.fails(destroy("web"), Kind::DeletionBlocked).await;
+        assert_mentions(&failure.message, "in use by Auto Scaling groups");
+        assert_mentions(&failure.message, "autoScalingGroupName/theirs");
+
+        world.compute(ComputeWrite::DeleteAutoScalingGroup { name, force: true });
+        world.ok(destroy("web")).await;
+        assert!(world.state().role(FLEET).is_none());
+    });
+}
+
+#[test]
+fn what_someone_else_put_on_a_role_is_named_and_removed_only_by_force() {
+    let (role, profile) = (|| "web-app".to_owned(), || "their-profile".to_owned());
+    let document = Document(serde_json::json!({ "Statement": [] }));
+    let blockers = [
+        (READ_ONLY, vec![attach("web-app", READ_ONLY)]),
+        ("their-inline", vec![IamWrite::PutRolePolicy { role: role(), name: "their-inline".into(), document }]),
+        (
+            "their-profile",
+            vec![
+                IamWrite::CreateInstanceProfile { name: profile(), path: "/".into(), tags: Default::default() },
+                IamWrite::AddRoleToInstanceProfile { profile: profile(), role: role() },
+            ],
+        ),
+    ];
+    for (name, writes) in blockers {
+        calm(async |world| {
+            world.ok(apply(&app_with(""))).await;
+            writes.into_iter().for_each(|write| _ = world.iam(write));
+            let blocked = facts(&world);
+            let failure = world.fails(destroy("web"), Kind::DeletionBlocked).await;
+            assert_mentions(&failure.message, name);
+            assert_mentions(&failure.message, "--force");
+            assert_eq!(facts(&world), blocked);
+
+            world.ok(destroy("web").forced()).await;
+            assert!(world.state().role("web-app").is_none());
+            assert_eq!(count(&world, "iam:DeleteInstanceProfile"), 0);
+        });
+    }
+}
+
+#[test]
+fn a_policy_that_someone_else_attached_is_never_detached_from_them() {
+    calm(async |world| {
+        world.ok(apply(FULL)).await;
+        let policy = format!("arn:aws:iam::{ACCOUNT}:policy/web-logs");
+        world.iam(plain_role("theirs"));
+        world.iam(attach("theirs", &policy));
+        assert_mentions(&world.fails(destroy("web"), Kind::DeletionBlocked).await.message, "theirs");
+        world.ok(destroy("web").forced()).await;
+        assert!(is_attached(&world, "theirs", &policy));
+    });
+}
+
+#[test]
+fn a_role_that_someone_made_again_under_the_same_name_is_left() {
+    calm(async |world| {
+        world.ok(apply(&app_with(""))).await;
+        world.settle().await;
+        world.iam(IamWrite::DeleteRole { role: "web-app".into() });
+        world.iam(plain_role("web-app"));
+        world.ok(destroy("web")).await;
+        assert!(world.state().role("web-app").is_some());
+    });
+}
+
+#[test]
+fn either_run_goes_on_after_a_destroy_that_was_killed_as_it_deleted_the_group() {
+    for next in [destroy("web"), apply(WEB)] {
+        for wait in [0, 30] {
+            simulate(1, Lags { groups: Lag::of(minutes(1)), ..Lags::default() }, async |world| {
+                world.ok(apply(WEB)).await;
+                world.fail("autoscaling:DeleteAutoScalingGroup", 1, Fault::CrashAfter);
+                world.attempt(destroy("web")).await;
+                sleep(seconds(wait)).await;
+                let is_ready = world.ok(next.clone()).await.status == Status::Ready;
+                assert_eq!(facts(&world).has("group web-web has size [0, 1, 2]"), is_ready);
+            });
+        }
+    }
+}

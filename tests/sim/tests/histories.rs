@@ -1,0 +1,47 @@
+//! Random histories, and the proof that their checks can fail.
+
+use iamready_sim::Defence;
+use iamready_sim::history::{Property, on_all_cores, run};
+
+const HISTORIES: u64 = 2000;
+
+#[test]
+fn every_property_holds_in_two_thousand_histories() {
+    if let Some(violation) = on_all_cores(HISTORIES, 1, |seed| run(seed, None, false).0.err()).first() {
+        panic!("{violation}");
+    }
+}
+
+#[test]
+fn a_seed_gives_the_same_history_each_time() {
+    let traces = || (0..10).map(|seed| run(seed, None, true).1).collect::<Vec<_>>();
+    let first = traces();
+    assert!(first == traces() && first[0] != first[1]);
+}
+
+/// The seeds are those of the test above, in which every property holds.
+fn is_missed(defence: Defence, property: Property) {
+    let broken = (0..HISTORIES).filter_map(|seed| run(seed, Some(defence), false).0.err());
+    let caught = broken.take(30).find(|violation| violation.property == property);
+    println!("{}", caught.expect("no history noticed"));
+}
+
+#[test]
+fn without_the_gate_ready_comes_too_early() {
+    is_missed(Defence::Gate, Property::ReadyMeansUsable);
+}
+
+#[test]
+fn without_the_token_a_key_is_orphaned() {
+    is_missed(Defence::KeyToken, Property::NoDuplicateOrOrphan);
+}
+
+#[test]
+fn without_the_claim_count_another_stacks_pair_is_detached() {
+    is_missed(Defence::ClaimCount, Property::NothingForeignChanged);
+}
+
+#[test]
+fn without_the_etag_an_outsiders_member_is_lost() {
+    is_missed(Defence::Etag, Property::NothingForeignChanged);
+}
