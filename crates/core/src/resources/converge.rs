@@ -145,8 +145,8 @@ async fn write_due<R: Resource>(
         true => !field.agrees && job.record.fields[&field.name].run != *run,
         false => true,
     };
-    // What is made anew has nothing that was written before, not even by this run to a namesake that was going.
-    let is_made_anew = !diff.exists && diff.wanted.iter().filter(is_due).any(|field| field.name == EXISTS);
+    // A create call asks for everything, also for what this run has written before the resource went out of sight.
+    let is_made_anew = diff.wanted.iter().filter(is_due).any(|field| diff.is_set_by_create(field));
     let due: Vec<_> = diff.wanted.iter().filter(|field| is_made_anew || is_due(field)).collect();
     if due.is_empty() {
         return Ok(());

@@ -121,6 +121,14 @@ impl<A: Clone> Diff<A> {
         Some(FieldChange { field: name, from: field.from.clone(), to: field.to.clone() })
     }
 
+    /// Whether the resource is missing, and the call that creates it sets this field.
+    pub fn is_set_by_create(&self, field: &Field<A>) -> bool
+    where
+        A: PartialEq,
+    {
+        self.create.is_some() && field.action == self.create
+    }
+
     /// The fields that the ledger says are in place and the cloud does not show.
     pub fn drifted(&self, record: &Record) -> usize {
         self.wanted.iter().filter(|field| !field.agrees && field.is_recorded(record)).count()
