@@ -136,8 +136,13 @@ impl History {
         self.settle().await;
         self.finish_what_is_half_done().await?;
         self.check_second_apply().await?;
-        let jobs = self.stacks.keys().map(|name| destroy(name).by(DRIVES[self.rng.usize(..2)])).collect();
-        self.round(jobs).await?;
+        // One at a time, so that what they share must outlast the first.
+        let mut names: Vec<_> = self.stacks.keys().cloned().collect();
+        self.rng.shuffle(&mut names);
+        for name in names {
+            let job = destroy(&name).by(DRIVES[self.rng.usize(..2)]);
+            self.round(vec![job]).await?;
+        }
         self.check_exactly(Property::DestroyRestoresTheStart)
     }
 
