@@ -29,7 +29,7 @@ def main() -> None:
     add("--lags", nargs="+", type=float, default=[0, 2, 5, 10, 20, 45], metavar="S", help="the lags for one chain")
     add("--repeats", type=int, default=3, metavar="N", help="runs of one chain at each lag (3)")
     add("--chains", nargs="+", type=int, default=[1, 10, 100], metavar="N", help="the sizes for the section chains")
-    add("--full", action="store_true", help="run every size at every lag, not only at 5 s: over an hour")
+    add("--full", action="store_true", help="run every size at every lag, Terraform too")
     add("--binaries", type=Path, metavar="DIR", help="measure the iamready and iamready-* in DIR, and build nothing")
     add("--write", action="store_true", help="also put the tables and the plot into docs/benchmarks.md")
     args = parser.parse_args()
@@ -41,7 +41,7 @@ def main() -> None:
         terraform=tools.install("terraform") if "terraform" in args.tools else Path(),
         tools=args.tools,
         lags=args.lags,
-        scale_lags=args.lags if args.full else [5],
+        full=args.full,
         chains=args.chains,
         repeats=args.repeats,
         plot=DOCS / "benchmarks.svg" if args.write else None,

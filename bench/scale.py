@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from bench import sandbox
-from bench.contenders import DEPLOYED, DIRECT, TITLES, Contenders, Trial
+from bench.contenders import DEPLOYED, DIRECT, TERRAFORM, TITLES, Contenders, Trial
 from bench.lags import Target, chain_table
 from bench.report import megabytes, table, targets
 from bench.settings import Settings
 
+CHAINS_LAG = 5
+# Terraform works on ten resources at a time and sleeps for each, so more take it minutes.
+TERRAFORM_CHAINS = 10
 ROLES = 100
 ROLES_LAG = 10
 
@@ -16,7 +19,8 @@ ROLES_LAG = 10
 def chains(settings: Settings) -> str:
     trials: list[Trial] = []
     functions: dict[int, int] = {}
-    for lag in settings.scale_lags:
+    most = {} if settings.full else {TERRAFORM: TERRAFORM_CHAINS}
+    for lag in settings.lags if settings.full else [CHAINS_LAG]:
         for tool in settings.tools:
             # The emulators slow down as they fill, so no tool follows another's hundreds of resources.
             with sandbox.deployed(settings.binaries) as cloud:
@@ -24,7 +28,7 @@ def chains(settings: Settings) -> str:
                 contenders.trial(DEPLOYED if tool == DEPLOYED else DIRECT, 0, 1)
                 for count in sorted(settings.chains):
                     # One chain is what iamready's growth is judged from. The others' is in the first table.
-                    if count > 1 or tool in (DIRECT, DEPLOYED):
+                    if tool in (DIRECT, DEPLOYED) or 1 < count <= most.get(tool, count):
                         trials.append(contenders.trial(tool, lag, count))
                     if tool == DEPLOYED:
                         functions[count] = max(functions.get(count, 0), *cloud.function_peaks().values())

@@ -10,7 +10,7 @@ class Settings:
     terraform: Path
     tools: list[str]
     lags: list[float]
-    scale_lags: list[float]
+    full: bool
     chains: list[int]
     repeats: int
     plot: Path | None
