@@ -105,11 +105,11 @@ impl Target {
             _ => false,
         };
         let to_grant = |right: Right| {
+            let lacking = self.meaning([right.clone()]).minus(&held);
             if right.divisible() {
-                return Some(right.on(right.parts.minus(&held.parts(&right))));
+                return Some(right.on(lacking.rights().fold(Parts::NONE, |parts, more| parts.union(&more.parts))));
             }
-            let covered = self.meaning([right.clone()]).minus(&held).rights().all(|lacking| spelled_out(&lacking));
-            (!covered).then_some(right)
+            (!lacking.rights().all(|lacking| spelled_out(&lacking))).then_some(right)
         };
         wanted.rights().filter_map(to_grant).collect()
     }
