@@ -39,7 +39,7 @@ impl fmt::Display for Violation {
 }
 
 pub fn replay_hint(seed: u64) -> String {
-    format!("replay it with: cargo run --release -p iamready-sim -- --replay {seed}")
+    format!("replay it with: cargo run -p iamready-sim --profile simulation -- --replay {seed}")
 }
 
 type Checked = Result<(), (Property, String)>;
