@@ -62,18 +62,19 @@ fn the_report_gives_each_consumers_evidence() {
 #[test]
 fn a_probe_that_takes_any_principal_is_not_believed() {
     // The longest scope wins, and these must beat the one that the test of `measure` puts on every probe.
+    // The blind one must also fit in what a calibration keeps of the service-linked role's name.
     let lockout_first = Faults {
         kms: KmsFaults { lockout_first: true, ..KmsFaults::default() },
         ..Faults::scoped("checks-in-reverse-order")
     };
-    let blind = Faults { blind: CONSUMERS.map(String::from).into(), ..Faults::scoped("sightless-consumers") };
+    let blind = Faults { blind: CONSUMERS.map(String::from).into(), ..Faults::scoped("sightless-probes") };
     world().set_faults(lockout_first);
     world().set_faults(blind);
-    let linked = json!({ "AWSServiceName": "autoscaling.amazonaws.com", "CustomSuffix": "sightless-consumers" });
+    let linked = json!({ "AWSServiceName": "autoscaling.amazonaws.com", "CustomSuffix": "sightless-probes" });
     let linked = iam("CreateServiceLinkedRole", linked)["Role"]["Arn"].as_str().unwrap().into();
     let cases = [
         (make_role("checks-in-reverse-order"), "kms"),
-        (make_role("sightless-consumers"), "kms,ec2,lambda"),
+        (make_role("sightless-probes"), "kms,ec2,lambda"),
         (linked, "autoscaling"),
     ];
     for (arn, consumers) in cases {
