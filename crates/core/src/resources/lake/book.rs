@@ -28,6 +28,9 @@ pub struct Book {
     /// While there is one, nothing else is granted or revoked on the target.
     pub withdrawal: Option<Withdrawal>,
     pub withdrawn_at: Option<Millis>,
+    /// A listing may still show the gap between the last revocation and the grants that followed it.
+    #[serde(skip)]
+    pub may_list_gap: bool,
 }
 
 /// Rights to revoke, and the part of them to grant again.
@@ -66,12 +69,17 @@ impl Book {
         self.written.iter().any(|right| right.divisible() && right.on(of.parts.clone()) == *of)
     }
 
+    /// What others had granted and have not revoked since.
+    fn still_foreign(&self, listed: &Access) -> Access {
+        if self.may_list_gap { self.foreign.clone() } else { self.foreign.intersection(listed) }
+    }
+
     /// What is listed and is not iamready's doing.
     pub fn others(&self, target: &Target, listed: &Access) -> Access {
         let unexplained = listed.minus(&self.written(target)).minus(&self.written.iter().cloned().collect());
         // Named columns are listed as a wildcard while the table is open to IAM_ALLOWED_PRINCIPALS.
         let added = unexplained.rights().filter(|right| right.divisible() || !self.wrote_names(right));
-        added.chain(self.foreign.intersection(listed).rights()).collect()
+        added.chain(self.still_foreign(listed).rights()).collect()
     }
 
     /// Records that `granting` is about to be granted.
@@ -88,7 +96,7 @@ impl Book {
 
     /// What iamready granted and no stack needs any more.
     pub fn surplus(&self, target: &Target, listed: &Access) -> BTreeSet<Right> {
-        let (needed, foreign) = (self.needed(target), self.foreign.intersection(listed));
+        let (needed, foreign) = (self.needed(target), self.still_foreign(listed));
         // Someone who has since made a permission grantable has made it theirs.
         let taken_over = self.others(target, listed).minus(&foreign);
         let surplus = |right: &Right| {
@@ -117,7 +125,7 @@ impl Book {
     }
 
     pub fn begin_withdrawal(&mut self, target: &Target, mut revoke: BTreeSet<Right>, listed: &Access, by: &RunRef) {
-        self.foreign = self.foreign.intersection(listed);
+        self.foreign = self.still_foreign(listed);
         // Names that may have merged into a wildcard come out only with it.
         let names = Access::from_iter(revoke.iter().filter(|right| right.divisible()).cloned());
         revoke.extend(self.written.iter().filter(|it| !it.divisible() && names.parts(it) != Parts::NONE).cloned());
@@ -152,6 +160,6 @@ impl Book {
             self.written = self.written.iter().filter_map(left).collect();
         }
         self.own(target, &regrant, None);
-        self.withdrawn_at = Some(now);
+        (self.withdrawn_at, self.may_list_gap) = (Some(now), true);
     }
 }

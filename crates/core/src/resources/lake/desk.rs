@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::access::{Access, Right};
 use super::book::Book;
 use super::target::Target;
+use super::withdrawal::LISTING_GRACE;
 use crate::cloud::{LakeObject, LakePermissions};
 use crate::errors::{CloudError, CloudResult};
 use crate::failure::Stop;
@@ -66,7 +67,8 @@ impl<'a> Desk<'a> {
     pub async fn open(job: &'a Job<'a>, target: &'a Target) -> Result<Self, Stop> {
         let found = job.scope.ledger.get::<Book>(&ItemKey::claim(&target.slot())).await?;
         let expect = found.as_ref().map_or(Expect::Absent, |found| Expect::Version(found.version));
-        let book = found.map(|found| found.value).unwrap_or_default();
+        let mut book = found.map(|found| found.value).unwrap_or_default();
+        book.may_list_gap = book.withdrawn_at.is_some_and(|at| job.scope.is_within(at, LISTING_GRACE));
         Ok(Self { job, target, saved: book.clone(), book, expect })
     }
 
@@ -87,7 +89,8 @@ impl<'a> Desk<'a> {
 
     /// Writes the book, unless another stack has since it was read: then the attempt starts over.
     pub async fn put(&mut self) -> Result<(), Stop> {
-        let is_blank = self.book == Book::closed(self.book.withdrawn_at);
+        let is_blank =
+            self.book == Book { may_list_gap: self.book.may_list_gap, ..Book::closed(self.book.withdrawn_at) };
         let key = ItemKey::claim(&self.target.slot());
         let item = self.job.scope.ledger.item(key, &self.book, is_blank.then_some(STALE_HORIZON));
         let version = item.version;

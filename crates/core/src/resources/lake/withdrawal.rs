@@ -10,7 +10,7 @@ use crate::cloud::Parts;
 use crate::failure::{Failure, Kind, Stop};
 
 /// How long a listing may go on showing what was revoked.
-const LISTING_GRACE: Duration = Duration::from_secs(120);
+pub const LISTING_GRACE: Duration = Duration::from_secs(120);
 
 impl Desk<'_> {
     pub async fn withdraw(&mut self, rights: BTreeSet<Right>, seen: &Seen<'_>) -> Result<(), Stop> {
