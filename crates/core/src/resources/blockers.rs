@@ -82,11 +82,14 @@ pub async fn check(scope: &Scope, record: &Record) -> Result<(), Stop> {
 
 /// After IAM has refused the deletion. The stack's own parts are gone by now, so what is listed is stale or not ours.
 pub async fn clear(job: &Job<'_>, refusal: CloudError) -> Stop {
+    let mut waiting_for = String::from("IAM to let the role go");
     let attempt = async {
         let mut blockers = Vec::new();
         for blocker in list(job.scope, &job.record.label.name).await? {
             if job.scope.force || !was_just_removed(job.scope, &blocker.slot).await? {
                 blockers.push(blocker);
+            } else {
+                waiting_for += &format!("; it may have been given {} again", blocker.what);
             }
         }
         if !job.scope.force && !blockers.is_empty() {
@@ -98,7 +101,8 @@ pub async fn clear(job: &Job<'_>, refusal: CloudError) -> Stop {
         }
         Ok(())
     };
-    attempt.await.err().unwrap_or_else(|| Stop::waiting_on("IAM to let the role go", refusal))
+    let stop = attempt.await.err();
+    stop.unwrap_or_else(|| Stop::waiting_on(waiting_for, refusal))
 }
 
 fn blocked(scope: &Scope, record: &Record, blockers: &[Blocker], refusal: Option<CloudError>) -> Stop {

@@ -10,6 +10,7 @@ use super::ownership::{Found, Owned, admit, find, recognise};
 use super::removal::await_gone;
 use super::{Job, Scope, attachment};
 use crate::cloud::{IamEntity, IamWrite, PolicyVersion, PolicyView};
+use crate::errors::CloudError;
 use crate::failure::{Failure, Kind, Stop};
 use crate::ledger::{Record, Retired};
 use crate::policy::Document;
@@ -110,20 +111,34 @@ async fn delete_version(job: &Job<'_>, version: &PolicyVersion) -> Result<(), St
     removed(job.iam(IamWrite::DeletePolicyVersion { policy, version: version.id.clone() }).await?)
 }
 
-/// Who has the policy, without the roles from which this stack has just taken it as an attachment or a boundary.
-async fn users(scope: &Scope, arn: &str) -> Result<Vec<String>, Stop> {
-    let mut users = Vec::new();
-    for user in patiently(|| scope.cloud.iam.policy_users(arn)).await?.into_iter().flatten() {
-        let is_stale = match user.strip_prefix("role/") {
-            Some(role) => {
-                was_just_removed(scope, &attachment::slot(role, arn)).await?
-                    || was_just_removed(scope, &user.to_lowercase()).await?
+/// Who has the policy: first for certain, then the roles from which iamready has just taken it, as a stale read shows.
+async fn users(scope: &Scope, arn: &str) -> Result<[String; 2], Stop> {
+    let (iam, mut users) = (&scope.cloud.iam, [Vec::new(), Vec::new()]);
+    for user in patiently(|| iam.policy_users(arn)).await?.into_iter().flatten() {
+        let may_be_stale = match user.strip_prefix("role/") {
+            Some(role) if was_just_removed(scope, &attachment::slot(role, arn)).await? => true,
+            // As a boundary, then.
+            Some(role) if was_just_removed(scope, &user.to_lowercase()).await? => {
+                !patiently(|| iam.attached_policies(role)).await?.into_iter().flatten().any(|policy| policy == arn)
             }
-            None => false,
+            _ => false,
         };
-        users.extend((!is_stale).then_some(user));
+        users[usize::from(may_be_stale)].push(user);
     }
-    Ok(users)
+    Ok(users.map(|users| users.join(", ")))
+}
+
+/// Whoever else uses the policy keeps it: nothing is ever detached from another's role here.
+async fn blocked_by(job: &mut Job<'_>, users: &str, refusal: CloudError) -> Result<Retired, Stop> {
+    let arn = &job.record.label.name;
+    let message = format!("{arn} is still used by {users}; detach it there, or use --force to leave it in place");
+    let failure = Failure::new(Kind::DeletionBlocked, message).because(refusal);
+    let stop = job.scope.fail_after(&job.record, BLOCKER_GRACE, format!("{users} to let go of it"), failure);
+    if !job.scope.force || matches!(stop, Stop::NotYet(_)) {
+        return Err(stop);
+    }
+    job.note(format!("left in place, since {users} uses it"));
+    super::removal::release(job).await
 }
 
 pub async fn remove(job: &mut Job<'_>) -> Result<Retired, Stop> {
@@ -136,25 +151,22 @@ pub async fn remove(job: &mut Job<'_>) -> Result<Retired, Stop> {
     let delete = IamWrite::DeletePolicy { policy: arn.clone() };
     match job.iam(delete.clone()).await? {
         Err(error) if error.code == "DeleteConflict" => {
-            // Whoever else uses the policy keeps it: nothing is ever detached from another's role here.
-            let users = users(scope, &arn).await?.join(", ");
-            if !users.is_empty() {
-                let message =
-                    format!("{arn} is still used by {users}; detach it there, or use --force to leave it in place");
-                let failure = Failure::new(Kind::DeletionBlocked, message).because(error);
-                let stop = scope.fail_after(&job.record, BLOCKER_GRACE, format!("{users} to let go of it"), failure);
-                if !scope.force || matches!(stop, Stop::NotYet(_)) {
-                    return Err(stop);
-                }
-                job.note(format!("left in place, since {users} uses it"));
-                return super::removal::release(job).await;
+            let [certain, doubtful] = users(scope, &arn).await?;
+            if !certain.is_empty() {
+                return blocked_by(job, &certain, error).await;
             }
             for version in old_versions(job).await? {
                 delete_version(job, &version).await?;
             }
             match job.iam(delete).await? {
                 Err(error) if error.code == "DeleteConflict" => {
-                    return Err(Stop::waiting_on("IAM to let it go", error));
+                    return match doubtful.as_str() {
+                        "" => Err(Stop::waiting_on("IAM to let it go", error)),
+                        users if scope.force => blocked_by(job, users, error).await,
+                        users => {
+                            Err(Stop::waiting_on(format!("{users} to let go of it, if it was attached again"), error))
+                        }
+                    };
                 }
                 answer => removed(answer)?,
             }
