@@ -56,6 +56,10 @@ impl Book {
         Self { withdrawn_at, ..Self::default() }
     }
 
+    pub fn is_blank(&self) -> bool {
+        *self == Self { may_list_gap: self.may_list_gap, ..Self::closed(self.withdrawn_at) }
+    }
+
     pub fn written(&self, target: &Target) -> Access {
         target.meaning(self.written.iter().cloned())
     }

@@ -89,10 +89,8 @@ impl<'a> Desk<'a> {
 
     /// Writes the book, unless another stack has since it was read: then the attempt starts over.
     pub async fn put(&mut self) -> Result<(), Stop> {
-        let is_blank =
-            self.book == Book { may_list_gap: self.book.may_list_gap, ..Book::closed(self.book.withdrawn_at) };
         let key = ItemKey::claim(&self.target.slot());
-        let item = self.job.scope.ledger.item(key, &self.book, is_blank.then_some(STALE_HORIZON));
+        let item = self.job.scope.ledger.item(key, &self.book, self.book.is_blank().then_some(STALE_HORIZON));
         let version = item.version;
         if !self.job.hold.write(Write::Put(item, self.expect)).await? {
             return Err(Stop::waiting_for("other stacks to finish changing these permissions"));
