@@ -96,7 +96,7 @@ impl History {
     pub(super) fn needed_throughout(&self, jobs: &[Job]) -> Facts {
         let mut needed = self.foreign.clone();
         for (name, stack) in self.stacks.iter().filter(|(_, stack)| stack.standing == Standing::Ready) {
-            let mut kept = self.promised(&stack.spec);
+            let mut kept = self.promised(&stack.applied);
             for job in jobs.iter().filter(|job| job.stack == *name) {
                 match &job.goal {
                     Goal::Apply(spec) => kept.0 = &kept.0 & &self.promised(spec).0,

@@ -82,6 +82,8 @@ pub fn on_all_cores<T: Send>(count: u64, enough: u64, each: impl Fn(u64) -> Opti
 struct Stack {
     /// The spec as last edited.
     spec: Spec,
+    /// The last spec that reached `ready`; `spec` is edited before a round begins.
+    applied: Spec,
     standing: Standing,
 }
 
@@ -119,7 +121,7 @@ impl History {
             let timeout = Some(Timeout(self.weather.timeout));
             let mut spec = Spec { name: (*name).into(), timeout, ..Spec::default() };
             Editor { rng: &mut self.rng, spec: &mut spec }.fill();
-            self.stacks.insert(spec.name.clone(), Stack { spec, standing: Standing::Absent });
+            self.stacks.insert(spec.name.clone(), Stack { spec, applied: Spec::default(), standing: Standing::Absent });
         }
 
         self.weather.begin(&self.world, self.rng.fork());
@@ -149,7 +151,7 @@ impl History {
     /// For each stack: nothing, a destroy, a repair, an apply of an edit, or two applies at once.
     fn choose_jobs(&mut self, is_first: bool) -> Vec<Job> {
         let mut jobs = Vec::new();
-        for (name, Stack { spec, standing }) in &mut self.stacks {
+        for (name, Stack { spec, standing, .. }) in &mut self.stacks {
             let applies = match (self.rng.u8(..12), *standing) {
                 (0, _) => 2,
                 _ if is_first => 1,
@@ -224,6 +226,7 @@ impl History {
             Goal::Repair => Standing::Ready,
             Goal::Apply(spec) => {
                 stack.spec.clone_from(spec);
+                stack.applied.clone_from(spec);
                 Standing::Ready
             }
         };
@@ -236,7 +239,7 @@ impl History {
     /// With the faults over, one more run of each stack must make it whole, whichever way it goes.
     async fn finish_what_is_half_done(&mut self) -> Checked {
         let mut jobs = Vec::new();
-        for (name, Stack { spec, standing }) in &mut self.stacks {
+        for (name, Stack { spec, standing, .. }) in &mut self.stacks {
             spec.timeout = Some(Timeout(self.weather.timeout));
             jobs.push(match standing {
                 // What surfaced only after a run's search is left to a later run.
