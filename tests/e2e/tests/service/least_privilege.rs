@@ -15,21 +15,22 @@ use crate::{every_call, read, template};
 
 /// A call, and what AWS authorises in the course of it, which no emulator asks for.
 const IMPLIED: &[(&str, &[&str])] = &[
-    // IAM User Guide, "Tagging IAM resources": a create call with tags needs the tagging action.
+    // A create call with tags needs the tagging action. The Service Authorization Reference omits this; users' denials
+    // show it, as in https://github.com/iann0036/iamlive/issues/97.
     ("iam:CreateRole", &["iam:TagRole"]),
     ("iam:CreateInstanceProfile", &["iam:TagInstanceProfile"]),
     // IAM API Reference, AddRoleToInstanceProfile.
     ("iam:AddRoleToInstanceProfile", &["iam:PassRole"]),
-    // Lambda API Reference, CreateFunction; Lambda Developer Guide, "Using tags on Lambda functions".
+    // Service Authorization Reference, dependent actions; Lambda Developer Guide, "Using tags on Lambda functions".
     ("lambda:CreateFunction", &["iam:PassRole", "lambda:TagResource"]),
-    // Lake Formation Developer Guide, "Lake Formation personas and IAM permissions reference".
+    // Lake Formation Developer Guide, "IAM permissions required to grant or revoke Lake Formation permissions".
     ("lakeformation:GrantPermissions", &["glue:GetDatabase", "glue:GetTable"]),
     // KMS API Reference, CreateKey, "Required permissions".
     ("kms:CreateKey", &["kms:TagResource"]),
-    // EC2 User Guide, "Grant permission to tag resources during creation".
+    // Service Authorization Reference, dependent actions.
     ("ec2:CreateLaunchTemplate", &["ec2:CreateTags"]),
-    // Auto Scaling User Guide, "Control Amazon EC2 launch template usage in Auto Scaling groups" and
-    // "Service-linked roles for Amazon EC2 Auto Scaling".
+    // Auto Scaling User Guide, "Amazon EC2 Auto Scaling API permissions". CreateOrUpdateTags is a precaution: that page
+    // omits it, and the guide's example policies for tags allow it beside the create call.
     ("autoscaling:CreateAutoScalingGroup", &["autoscaling:CreateOrUpdateTags", "ec2:RunInstances", "iam:PassRole"]),
 ];
 
