@@ -368,6 +368,22 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
 
+  # A run whose execution was stopped, or never started, fails no execution.
+  RunAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An iamready run failed, timed out or was aborted. The log names its stack.
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      Namespace: iamready
+      MetricName: FailedRuns
+      Dimensions: [{ Name: Deployment, Value: !Ref AWS::StackName }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+
   # The API.
 
   Api:
@@ -381,28 +397,44 @@ Resources:
       BinaryMediaTypes: ["*~1*"]
       # The function is invoked by the gateway, so that callers need execute-api:Invoke alone.
       Auth: { DefaultAuthorizer: AWS_IAM, InvokeRole: NONE }
+      # application/json is the template that the gateway falls back on, whatever a caller accepts.
       GatewayResponses:
         ACCESS_DENIED:
+          ResponseParameters: { Headers: { Content-Type: "'application/problem+json'" } }
           ResponseTemplates:
-            application/problem+json: '{"title":"Forbidden","status":403,"detail":$context.error.messageString}'
+            application/json: '{"title":"Forbidden","status":403,"detail":$context.error.messageString}'
         EXPIRED_TOKEN:
+          ResponseParameters: { Headers: { Content-Type: "'application/problem+json'" } }
           ResponseTemplates:
-            application/problem+json: '{"title":"Forbidden","status":403,"detail":$context.error.messageString}'
+            application/json: '{"title":"Forbidden","status":403,"detail":$context.error.messageString}'
         INVALID_SIGNATURE:
+          ResponseParameters: { Headers: { Content-Type: "'application/problem+json'" } }
           ResponseTemplates:
-            application/problem+json: '{"title":"Forbidden","status":403,"detail":$context.error.messageString}'
+            application/json: '{"title":"Forbidden","status":403,"detail":$context.error.messageString}'
         MISSING_AUTHENTICATION_TOKEN:
+          ResponseParameters: { Headers: { Content-Type: "'application/problem+json'" } }
           ResponseTemplates:
-            application/problem+json: '{"title":"Forbidden","status":403,"detail":$context.error.messageString}'
+            application/json: '{"title":"Forbidden","status":403,"detail":$context.error.messageString}'
         REQUEST_TOO_LARGE:
+          ResponseParameters: { Headers: { Content-Type: "'application/problem+json'" } }
           ResponseTemplates:
-            application/problem+json: '{"title":"Payload Too Large","status":413,"detail":$context.error.messageString}'
+            application/json: '{"title":"Payload Too Large","status":413,"detail":$context.error.messageString}'
         THROTTLED:
+          ResponseParameters: { Headers: { Content-Type: "'application/problem+json'" } }
           ResponseTemplates:
-            application/problem+json: '{"title":"Too Many Requests","status":429,"detail":$context.error.messageString}'
+            application/json: '{"title":"Too Many Requests","status":429,"detail":$context.error.messageString}'
         INTEGRATION_TIMEOUT:
+          ResponseParameters: { Headers: { Content-Type: "'application/problem+json'" } }
           ResponseTemplates:
-            application/problem+json: '{"title":"Gateway Timeout","status":504,"detail":$context.error.messageString}'
+            application/json: '{"title":"Gateway Timeout","status":504,"detail":$context.error.messageString}'
+        DEFAULT_4XX:
+          ResponseParameters: { Headers: { Content-Type: "'application/problem+json'" } }
+          ResponseTemplates:
+            application/json: '{"title":"Client Error","detail":$context.error.messageString}'
+        DEFAULT_5XX:
+          ResponseParameters: { Headers: { Content-Type: "'application/problem+json'" } }
+          ResponseTemplates:
+            application/json: '{"title":"Server Error","detail":$context.error.messageString}'
 
   ApiFunction:
     Type: AWS::Serverless::Function
@@ -502,6 +534,7 @@ Resources:
               - autoscaling:DescribeAutoScalingGroups
               - ec2:DescribeLaunchTemplateVersions
               - ec2:DescribeLaunchTemplates
+              - glue:GetDatabase
               - glue:GetTable
               - iam:GetInstanceProfile
               - iam:GetPolicy
@@ -535,8 +568,8 @@ Resources:
         Statement:
           - Effect: Allow
             Action:
+              - ec2:DescribeInstanceTypeOfferings
               - ec2:DescribeSubnets
-              - glue:GetDatabase
               - iam:GetUser
               - iam:ListInstanceProfilesForRole
               - iam:ListRolePolicies
@@ -564,6 +597,7 @@ Resources:
         Statement:
           - Effect: Allow
             Action:
+              - glue:GetCatalog
               - glue:GetDatabase
               - glue:GetTable
               - lakeformation:GrantPermissions
@@ -583,6 +617,7 @@ Resources:
           - Effect: Allow
             Action:
               - autoscaling:DescribeAutoScalingGroups
+              - ec2:DescribeInstanceTypeOfferings
               - ec2:DescribeLaunchTemplates
               - ec2:DescribeSubnets
               - ec2:RunInstances
@@ -601,6 +636,7 @@ Resources:
               - lambda:CreateFunction
               - lambda:DeleteFunction
               - lambda:GetFunction
+              - lambda:ListTags
               - lambda:TagResource
             Resource:
               - !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/iamready-probe-*
@@ -948,6 +984,11 @@ Resources:
               - Effect: Allow
                 Action: ec2:RunInstances
                 Resource: "*"
+              # An adopted template may tag what it launches.
+              - Effect: Allow
+                Action: ec2:CreateTags
+                Resource: "*"
+                Condition: { StringEquals: { ec2:CreateAction: RunInstances } }
               - Effect: Allow
                 Action: iam:PassRole
                 Resource:

@@ -102,8 +102,9 @@ async fn answer_invocations(binary_name: &str) -> Result<(), Error> {
         async move {
             let connect = service.get_or_try_init(Service::from_env);
             match binary {
-                // It must answer CloudFormation even if it cannot connect.
+                // These two must answer in their callers' own form, even if they cannot connect.
                 "iamready-custom-resource" => custom_resource::handle(connect, read(event.payload)?).await,
+                "iamready-api" => answer(api::handle(connect, read(event.payload)?).await),
                 _ => dispatch(binary, connect.await?, event.payload).await,
             }
         }
@@ -114,7 +115,6 @@ async fn answer_invocations(binary_name: &str) -> Result<(), Error> {
 
 async fn dispatch(binary: &str, service: &Service, payload: Value) -> Result<Value, Fault> {
     match binary {
-        "iamready-api" => answer(api::handle(service, read(payload)?).await),
         "iamready-finish" => answer(finish::handle(service, read(payload)?).await?),
         "iamready-sweep" => sweep::handle(service, read(payload)?).await,
         "iamready-begin" if payload.get("admit").is_some() => answer(stage::admit(service, read(payload)?).await?),

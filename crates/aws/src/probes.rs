@@ -9,7 +9,6 @@ use iamready_core::errors::CloudResult;
 use iamready_core::policy::Document;
 use iamready_core::probe::Memory;
 use iamready_core::spec::Tags;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::{Aws, Clients, Ec2, call, optional};
@@ -36,42 +35,6 @@ impl AwsProbes {
             sts: Clients::new(aws, aws_sdk_sts::Client::new),
         }
     }
-
-    /// Every page of a filtered EC2 listing.
-    async fn describe(&self, action: &str, filter: &str, value: &str) -> CloudResult<Vec<Item>> {
-        let (mut items, mut token) = (Vec::new(), None::<String>);
-        loop {
-            let mut parameters = vec![("Filter.1.Name", filter), ("Filter.1.Value.1", value)];
-            parameters.extend(token.as_deref().map(|token| ("NextToken", token)));
-            let page: Page = self.ec2.send(action, &parameters).await?;
-            items.extend(page.items.item);
-            token = page.next_token.filter(|token| !token.is_empty());
-            if token.is_none() {
-                return Ok(items);
-            }
-        }
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Page {
-    #[serde(rename = "subnetSet", alias = "launchTemplates")]
-    items: Items,
-    next_token: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Items {
-    item: Vec<Item>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Item {
-    subnet_id: Option<String>,
-    launch_template_name: Option<String>,
 }
 
 #[async_trait]
@@ -80,9 +43,8 @@ impl Probes for AwsProbes {
         &self.memory
     }
 
-    async fn any_subnet(&self) -> CloudResult<Option<String>> {
-        let subnets = self.describe("DescribeSubnets", "state", "available").await?;
-        Ok(subnets.into_iter().find_map(|subnet| subnet.subnet_id))
+    async fn any_subnet(&self, instance_type: &str) -> CloudResult<Option<String>> {
+        Ok(self.ec2.subnets(("state", "available"), &[instance_type.into()]).await?.into_iter().next())
     }
 
     async fn dry_run_instance(&self, launch: &DryRun<'_>) -> CloudResult<()> {
@@ -115,8 +77,7 @@ impl Probes for AwsProbes {
     }
 
     async fn templates_tagged(&self, key: &str) -> CloudResult<Vec<String>> {
-        let templates = self.describe("DescribeLaunchTemplates", "tag-key", key).await?;
-        Ok(templates.into_iter().filter_map(|template| template.launch_template_name).collect())
+        self.ec2.templates_tagged(key).await
     }
 
     async fn create_broken_function(&self, name: &str, role: &str, tags: &Tags) -> CloudResult<()> {

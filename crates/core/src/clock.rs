@@ -36,3 +36,17 @@ impl Clock {
 pub fn millis(duration: Duration) -> Millis {
     duration.as_millis().try_into().unwrap_or(Millis::MAX)
 }
+
+/// Reads a duration such as `90s` or `1h 30m`.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    // The library panics on a sum at the very edge of 64 bits, which these bounds keep out of reach.
+    if text.len() > 64
+        || text.split(|c: char| !c.is_ascii_digit() && !c.is_whitespace()).any(|digits| digits.len() > 11)
+    {
+        return Err("this is too long for a duration such as `90s` or `15m`".into());
+    }
+    humantime::parse_duration(text).map_err(|error| match text.parse::<u32>() {
+        Ok(number) => format!("a duration needs a unit, as in `{number}s` or `{number}m`"),
+        Err(_) => format!("not a duration such as `90s`, `15m` or `1h 30m`: {error}"),
+    })
+}

@@ -69,8 +69,6 @@ const TABLE: &[(&str, &str, &str, Class)] = &[
     ("autoscaling:", "ValidationError", "invalid iam instance profile", Class::Lag),
     ("autoscaling:", "ValidationError", "has no associated iam roles", Class::Lag),
     ("autoscaling:", "ValidationError", "access denied when attempting to assume role", Class::Lag),
-    ("autoscaling:", "ValidationError", "launch template does not exist", Class::Lag),
-    ("autoscaling:", "ValidationError", "launch template version does not exist", Class::Lag),
     ("autoscaling:", "ValidationError", "name not found", Class::Lag),
     ("autoscaling:", "ResourceContention", "", Class::Conflict),
     ("autoscaling:", "ScalingActivityInProgress", "", Class::Conflict),
@@ -101,6 +99,7 @@ impl CloudError {
         });
         match (row, self.status) {
             (Some((.., class)), _) => *class,
+            _ if self.misses_template() => Class::Lag,
             // KMS has been seen to drop the text of its "invalid principals" refusal.
             _ if self.code == "MalformedPolicyDocumentException" && matches!(message.trim(), "" | "null") => Class::Lag,
             (_, Some(409)) if self.operation.starts_with("resourcemanager:") => Class::Conflict,
@@ -108,6 +107,16 @@ impl CloudError {
             (_, Some(500 | 502..=504)) => Class::UnknownOutcome,
             _ => Class::Permanent,
         }
+    }
+
+    /// Auto Scaling passes on EC2's words for a launch template or version that it cannot see.
+    pub fn misses_template(&self) -> bool {
+        let message = self.message.to_lowercase();
+        let is_absent =
+            message.split_once("specified launch template").is_some_and(|it| it.1.contains("does not exist"));
+        self.operation.starts_with("autoscaling:")
+            && self.code == "ValidationError"
+            && (is_absent || message.contains("could not find the specified version"))
     }
 
     pub fn is_not_found(&self) -> bool {
@@ -133,6 +142,7 @@ mod tests {
     fn look_alikes_are_told_from_lag() {
         let malformed = "MalformedPolicyDocumentException";
         let template = "You must use a valid fully-formed launch template.";
+        let absent = "The specified launch template, with template ID";
         let create_group = "autoscaling:CreateAutoScalingGroup";
         let cases = [
             ("kms:CreateKey", malformed, "one or more invalid principals.".into(), 400, Class::Lag),
@@ -142,6 +152,15 @@ mod tests {
             ("kms:CreateKey", "KMSInternalException", "oops".into(), 500, Class::UnknownOutcome),
             (create_group, "ValidationError", format!("{template} Invalid IAM Instance Profile name"), 400, Class::Lag),
             (create_group, "ValidationError", format!("{template} No such image"), 400, Class::Permanent),
+            (
+                create_group,
+                "ValidationError",
+                format!("{template} The key pair 'a' does not exist"),
+                400,
+                Class::Permanent,
+            ),
+            (create_group, "ValidationError", format!("{absent} lt-1, does not exist."), 400, Class::Lag),
+            (create_group, "ValidationError", "Could not find the specified version 2".into(), 400, Class::Lag),
             (create_group, "ServiceLinkedRoleFailure", String::new(), 500, Class::Lag),
             (create_group, "ResourceContention", String::new(), 500, Class::Conflict),
             ("iam:CreateRole", "Throttling", "Rate exceeded".into(), 400, Class::Throttled),

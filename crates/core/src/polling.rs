@@ -8,6 +8,8 @@ const SHORTEST_POLL: Duration = Duration::from_millis(200);
 const LONGEST_EARLY_POLL: Duration = Duration::from_millis(1500);
 const EARLY: Duration = Duration::from_secs(60);
 const TRIES: u32 = 6;
+const SECOND_LOOKS: usize = 8;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 /// The pause before the next poll: a tenth of the wait so far, so the overshoot stays within a tenth of the lag.
 pub fn poll_delay(waited: Duration) -> Duration {
@@ -29,6 +31,23 @@ pub async fn patiently<T, F: Future<Output = CloudResult<T>>>(call: impl Fn() ->
 /// Repeats a call only after refusals, which did nothing. A lost reply is left to the caller, who must look first.
 pub async fn at_most_once<T, F: Future<Output = CloudResult<T>>>(call: impl Fn() -> F) -> CloudResult<T> {
     repeat(call, |class| matches!(class, Class::Throttled | Class::Conflict)).await
+}
+
+/// Reads again, a few times at most, while what was seen is surprising: replicas disagree after a write.
+/// `reread` is given what has been seen so far, and says what to believe now.
+pub async fn look_again<T, E, F: Future<Output = Result<T, E>>>(
+    mut seen: T,
+    is_surprising: impl Fn(&T) -> bool,
+    reread: impl Fn(T) -> F,
+) -> Result<T, E> {
+    for _ in 0..SECOND_LOOKS {
+        if !is_surprising(&seen) {
+            break;
+        }
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+        seen = reread(seen).await?;
+    }
+    Ok(seen)
 }
 
 async fn repeat<T, F: Future<Output = CloudResult<T>>>(call: impl Fn() -> F, on: fn(Class) -> bool) -> CloudResult<T> {

@@ -19,6 +19,7 @@ pub use problem::ApiProblem;
 pub(crate) use request::IDEMPOTENCY_KEY;
 use request::{ApiRequest, Parameter};
 
+use crate::fault::Fault;
 use crate::runs::keyed_run;
 use crate::service::Service;
 use crate::telemetry;
@@ -85,8 +86,12 @@ impl Accepted {
     }
 }
 
-pub(crate) async fn handle(service: &Service, event: ApiGatewayProxyRequest) -> ApiGatewayProxyResponse {
-    let response = route(service, &event).await.unwrap_or_else(|problem| {
+pub(crate) async fn handle(
+    connect: impl Future<Output = Result<&Service, Fault>>,
+    event: ApiGatewayProxyRequest,
+) -> ApiGatewayProxyResponse {
+    let routed = async { route(connect.await.map_err(|Fault(failure)| failure)?, &event).await };
+    let response = routed.await.unwrap_or_else(|problem| {
         if problem.status >= 500 {
             telemetry::log_failure(&Failure::from(problem.clone()), "request failed");
         }

@@ -51,13 +51,17 @@ pub fn openapi() -> Value {
     })
 }
 
-const REFUSALS: [(u16, &str, &str); 6] = [
+const REFUSALS: [(u16, &str, &str); 10] = [
     (400, "BadRequest", "A field or parameter is wrong; `errors` names it."),
     (403, "Forbidden", "The caller may not use this route, or the deployment's guardrails forbid the spec."),
     (404, "NotFound", "There is no such stack or run."),
     (409, "Conflict", "The idempotency key was used for another request, or the stack belongs elsewhere."),
     (413, "TooLarge", "The spec is over 256 KiB."),
+    (429, "Throttled", "The gateway's rate was exceeded. Send the request again."),
+    (500, "Refused", "AWS refused the function a call, or the gateway could not invoke it."),
+    (502, "Crashed", "The function crashed. Send the request again."),
     (503, "Unavailable", "AWS did not answer in time. Send the request again."),
+    (504, "TimedOut", "The function took longer than the gateway waits. Send the request again."),
 ];
 
 fn operation(route: Route, schemas: &mut SchemaGenerator) -> Value {
@@ -78,7 +82,7 @@ fn operation(route: Route, schemas: &mut SchemaGenerator) -> Value {
     let mut responses = json!({});
     responses[status] = json!({ "description": description, "content": { "application/json": { "schema": schema } } });
     for (code, name, _) in
-        REFUSALS.iter().filter(|(code, ..)| [400, 403, 503].contains(code) || refusals.contains(code))
+        REFUSALS.iter().filter(|(code, ..)| ![404, 409, 413].contains(code) || refusals.contains(code))
     {
         responses[code.to_string()] = json!({ "$ref": format!("#/components/responses/{name}") });
     }

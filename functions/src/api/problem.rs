@@ -13,6 +13,8 @@ use crate::fault::is_transient;
 pub struct ApiProblem {
     /// The name of the HTTP status.
     pub title: String,
+    /// Absent when the function crashed or could not be invoked, since the gateway does not tell its own status.
+    #[serde(default)]
     pub status: u16,
     /// What is wrong and what to do.
     pub detail: String,

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
+use iamready_core::clock::parse_duration;
 use iamready_core::failure::{Failure, Kind};
 use iamready_core::probe::wait::Wait;
 use serde_json::Value;
@@ -16,7 +17,7 @@ pub fn read(properties: &Value) -> Result<Wait, Failure> {
     let mut wait = Wait::new("");
     let mut service_timeout = LONGEST_SERVICE_TIMEOUT;
     for (name, value) in properties.as_object().into_iter().flatten() {
-        let duration = || one::<humantime::Duration>(value).map(Duration::from);
+        let duration = || parse_duration(&one::<String>(value)?);
         let read = match name.as_str() {
             "RoleArn" => one(value).map(|arn| wait.arn = arn),
             "RoleId" => one(value).map(|id| wait.role_id = Some(id)),
@@ -98,7 +99,8 @@ mod tests {
     fn a_bad_property_is_named() {
         let cases = [
             ("Timeout", json!("56m"), "Timeout: at most 55m"),
-            ("Timeout", json!("300"), "Timeout: time unit needed"),
+            ("Timeout", json!("300"), "Timeout: a duration needs a unit"),
+            ("Settle", json!("18446744073709551615s 1000000000ns"), "Settle: this is too long"),
             ("For", json!(["s3"]), "For: \"s3\" is not a consumer"),
             ("Can", json!([{ "a": "b" }]), "Can: it must be a single value"),
             ("Role", json!("app"), "Role: there is no such property"),

@@ -31,8 +31,8 @@ impl AwsCompute {
 
 #[async_trait]
 impl Compute for AwsCompute {
-    async fn default_subnets(&self) -> CloudResult<Vec<String>> {
-        self.ec2.default_subnets().await
+    async fn default_subnets(&self, instance_types: &[String]) -> CloudResult<Vec<String>> {
+        self.ec2.subnets(("default-for-az", "true"), instance_types).await
     }
 
     async fn parameter(&self, name: &str) -> CloudResult<Option<String>> {

@@ -2,6 +2,8 @@
 //!
 //! `aws-sdk-ec2` alone takes longer to build than all the other SDKs, and more memory than many machines have.
 
+mod query;
+mod subnets;
 mod templates;
 
 use std::time::SystemTime;

@@ -1,21 +1,16 @@
-//! Launch templates and default subnets, in EC2's parameters and XML.
+//! Launch templates, in EC2's parameters and XML.
 
-use iamready_core::cloud::{Created, TemplateData, TemplateView, TemplateVolume};
+use iamready_core::cloud::{Created, TemplateData, TemplateView, TemplateVolume, UnmodelledVolume};
 use iamready_core::errors::CloudResult;
 use iamready_core::spec::Tags;
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 
 use super::Ec2;
-use crate::{optional, pages};
+use super::query::{Form, List};
+use crate::optional;
 
 impl Ec2 {
-    pub(crate) async fn default_subnets(&self) -> CloudResult<Vec<String>> {
-        let filter = Form::default().with("Filter.1.Name", "default-for-az").with("Filter.1.Value.1", "true");
-        let subnets = self.list::<Subnet>("DescribeSubnets", filter).await?;
-        Ok(subnets.into_iter().map(|subnet| subnet.subnet_id).collect())
-    }
-
     pub(crate) async fn template(&self, name: &str) -> CloudResult<Option<TemplateView>> {
         let found =
             self.list::<Template>("DescribeLaunchTemplates", Form::default().with("LaunchTemplateName.1", name));
@@ -27,6 +22,11 @@ impl Ec2 {
             default_version: template.default_version_number,
             tags: template.tag_set.item.into_iter().map(|tag| (tag.key, tag.value)).collect(),
         }))
+    }
+
+    pub(crate) async fn templates_tagged(&self, key: &str) -> CloudResult<Vec<String>> {
+        let templates = self.list::<Template>("DescribeLaunchTemplates", Form::filter("tag-key", &[key])).await?;
+        Ok(templates.into_iter().map(|template| template.launch_template_name).collect())
     }
 
     pub(crate) async fn template_data(&self, id: &str, version: u64) -> CloudResult<Option<TemplateData>> {
@@ -91,33 +91,9 @@ impl Ec2 {
     async fn done(&self, action: &str, form: Form) -> CloudResult<Created> {
         self.send::<IgnoredAny>(action, &form.0).await.map(|_| Created::default())
     }
-
-    async fn list<T: DeserializeOwned>(&self, action: &str, form: Form) -> CloudResult<Vec<T>> {
-        let fetch = |token| {
-            let form = form.clone().maybe("NextToken", token);
-            async move { self.read::<Page<T>>(action, &form.0).await }
-        };
-        let pages = pages(&format!("ec2:{action}"), fetch, |page| page.next_token.as_deref()).await?;
-        Ok(pages.into_iter().flat_map(|page| page.found.item).collect())
-    }
 }
 
-#[derive(Clone, Default)]
-struct Form(Vec<(String, String)>);
-
 impl Form {
-    fn with(mut self, name: impl Into<String>, value: impl ToString) -> Self {
-        self.0.push((name.into(), value.to_string()));
-        self
-    }
-
-    fn maybe(self, name: impl Into<String>, value: Option<impl ToString>) -> Self {
-        match value {
-            Some(value) => self.with(name, value),
-            None => self,
-        }
-    }
-
     fn with_tags(self, list: &str, tags: &Tags) -> Self {
         (1..).zip(tags).fold(self, |form, (n, (key, value))| {
             form.with(format!("{list}.{n}.Key"), key).with(format!("{list}.{n}.Value"), value)
@@ -140,9 +116,13 @@ impl Form {
             let field = |name| format!("BlockDeviceMapping.{n}.{name}");
             fields = fields
                 .with(field("DeviceName"), &volume.device)
-                .with(field("Ebs.DeleteOnTermination"), true)
+                .with(field("Ebs.DeleteOnTermination"), !volume.unmodelled.outlives_instance)
+                .maybe(field("Ebs.SnapshotId"), volume.unmodelled.snapshot.as_ref())
                 .maybe(field("Ebs.VolumeSize"), volume.size_gb)
-                .maybe(field("Ebs.Encrypted"), volume.key.is_some().then_some(true))
+                .maybe(
+                    field("Ebs.Encrypted"),
+                    (volume.key.is_some() || volume.unmodelled.has_default_key).then_some(true),
+                )
                 .maybe(field("Ebs.KmsKeyId"), volume.key.as_ref())
                 .maybe(field("Ebs.VolumeType"), volume.volume_type.as_ref())
                 .maybe(field("Ebs.Iops"), volume.iops)
@@ -155,33 +135,6 @@ impl Form {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Page<T> {
-    #[serde(default = "List::default")]
-    #[serde(alias = "subnetSet", alias = "launchTemplates", alias = "launchTemplateVersionSet")]
-    found: List<T>,
-    next_token: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct List<T> {
-    #[serde(default = "Vec::new")]
-    item: Vec<T>,
-}
-
-impl<T> Default for List<T> {
-    fn default() -> Self {
-        Self { item: Vec::new() }
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Subnet {
-    subnet_id: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct NewTemplate {
     launch_template: Template,
 }
@@ -190,6 +143,8 @@ struct NewTemplate {
 #[serde(rename_all = "camelCase")]
 struct Template {
     launch_template_id: String,
+    #[serde(default)]
+    launch_template_name: String,
     latest_version_number: u64,
     default_version_number: u64,
     #[serde(default)]
@@ -265,6 +220,9 @@ struct Ebs {
     volume_type: Option<String>,
     iops: Option<u32>,
     throughput: Option<u32>,
+    snapshot_id: Option<String>,
+    delete_on_termination: Option<bool>,
+    encrypted: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -276,6 +234,7 @@ struct MetadataOptions {
 impl From<Data> for TemplateData {
     fn from(data: Data) -> Self {
         let present = |text: Option<String>| text.filter(|text| !text.is_empty());
+        let has_interfaces = !data.network_interface_set.item.is_empty();
         let mut security_groups = data.security_group_id_set.item;
         for group in data.network_interface_set.item.into_iter().flat_map(|interface| interface.group_set.group_id) {
             if !security_groups.contains(&group) {
@@ -284,15 +243,21 @@ impl From<Data> for TemplateData {
         }
         // A mapping without `ebs` is an instance store or a suppressed device, which the spec does not model.
         let volumes = data.block_device_mapping_set.item.into_iter().filter_map(|mapping| {
-            let Ebs { volume_size, kms_key_id, volume_type, iops, throughput } = mapping.ebs?;
-            let (key, volume_type) = (present(kms_key_id), present(volume_type));
+            let ebs = mapping.ebs?;
+            let key = present(ebs.kms_key_id);
+            let unmodelled = UnmodelledVolume {
+                snapshot: present(ebs.snapshot_id),
+                outlives_instance: ebs.delete_on_termination == Some(false),
+                has_default_key: ebs.encrypted == Some(true) && key.is_none(),
+            };
             Some(TemplateVolume {
                 device: mapping.device_name,
-                size_gb: volume_size,
+                size_gb: ebs.volume_size,
                 key,
-                volume_type,
-                iops,
-                throughput,
+                volume_type: present(ebs.volume_type),
+                iops: ebs.iops,
+                throughput: ebs.throughput,
+                unmodelled,
             })
         });
         Self {
@@ -303,6 +268,7 @@ impl From<Data> for TemplateData {
             volumes: volumes.collect(),
             user_data: present(data.user_data),
             require_imdsv2: data.metadata_options.http_tokens == "required",
+            has_interfaces,
         }
     }
 }

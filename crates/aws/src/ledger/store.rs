@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
-use aws_sdk_dynamodb::types::{CancellationReason, ConditionCheck, Delete, Put, TransactWriteItem};
+use aws_sdk_dynamodb::types::{CancellationReason, Delete, Put, TransactWriteItem};
 use aws_sdk_dynamodb::{Client, Config};
 use aws_smithy_runtime_api::client::interceptors::context::InterceptorContext;
 use aws_smithy_runtime_api::client::retries::classifiers::{ClassifyRetry, RetryAction};
@@ -57,7 +57,6 @@ impl Table {
 
     /// The action for one write, and the bytes that it adds to the transaction.
     fn action(&self, write: &Write) -> CloudResult<(TransactWriteItem, usize)> {
-        let has_version = format!("{VERSION} = :version");
         let action = TransactWriteItem::builder();
         let (action, size) = match write {
             Write::Put(item, expect) => {
@@ -75,7 +74,7 @@ impl Table {
                     Expect::Anything => put,
                     Expect::Absent => put.condition_expression(format!("attribute_not_exists({PARTITION})")),
                     Expect::Version(version) => put
-                        .condition_expression(has_version)
+                        .condition_expression(format!("{VERSION} = :version"))
                         .expression_attribute_values(":version", items::number(version)),
                 };
                 (action.put(built(COMMIT, put.build())?), size)
@@ -85,16 +84,6 @@ impl Table {
                 let size = items::size(&key);
                 let delete = Delete::builder().table_name(&self.name).set_key(Some(key));
                 (action.delete(built(COMMIT, delete.build())?), size)
-            }
-            Write::Check(key, version) => {
-                let key = items::key(&key.partition, &key.sort);
-                let size = items::size(&key);
-                let check = ConditionCheck::builder()
-                    .table_name(&self.name)
-                    .set_key(Some(key))
-                    .condition_expression(has_version)
-                    .expression_attribute_values(":version", items::number(*version));
-                (action.condition_check(built(COMMIT, check.build())?), size)
             }
         };
         Ok((action.build(), size))

@@ -14,7 +14,7 @@ pub struct Args {
     /// Allow a key or a group to be deleted or replaced
     #[arg(long)]
     allow_destroy: bool,
-    /// When deleting, also remove what others put on a role, and do not drain a group first
+    /// When deleting: remove what others put on a role, do not drain a group, and leave behind what cannot be removed
     #[arg(long)]
     force: bool,
     #[command(flatten)]

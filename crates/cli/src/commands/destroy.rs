@@ -19,7 +19,7 @@ pub struct Args {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
-    /// Also remove what others put on the stack's roles, and do not drain its groups first
+    /// Remove what others put on the stack's roles, do not drain its groups, and leave behind what cannot be removed
     #[arg(long)]
     force: bool,
     #[command(flatten)]

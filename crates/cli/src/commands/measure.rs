@@ -5,9 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use humantime::parse_duration;
 use iamready_aws::Aws;
-use iamready_core::clock::{Clock, Millis};
+use iamready_core::clock::{Clock, Millis, parse_duration};
 use iamready_core::failure::{Failure, Kind};
 use iamready_core::probe::Consumer;
 use iamready_core::probe::measure::{Measure, Measurement, Percentiles, Series};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use iamready_core::clock::parse_duration;
 use iamready_core::failure::{Failure, Kind};
 use iamready_functions::{OPEN_PARAMETERS, client::DEFAULT_DEPLOYMENT};
 use iamready_sandbox::{Effect, Faults, Flicker, Lag, Options, Rule, Throttle};
@@ -41,7 +42,7 @@ struct FaultArgs {
     #[arg(long = "lag", value_name = "[SERVICE=]DURATION", value_parser = lag)]
     lags: Vec<(Option<String>, Duration)>,
     /// For this long after its lag, a service misses the write in half of its calls
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     flicker: Option<Duration>,
     /// Throttle this share, from 0 to 1, of the calls to IAM, KMS, EC2 and Auto Scaling
     #[arg(long, value_name = "SHARE", value_parser = share)]
@@ -138,7 +139,7 @@ fn lag(text: &str) -> Result<(Option<String>, Duration), String> {
     if service.is_some_and(|service| !known.contains(&service)) {
         return Err(format!("the services are {}", known.join(", ")));
     }
-    Ok((service.map(String::from), humantime::parse_duration(duration).map_err(|error| error.to_string())?))
+    Ok((service.map(String::from), parse_duration(duration)?))
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use humantime::parse_duration;
 use iamready_aws::Aws;
-use iamready_core::clock::Clock;
+use iamready_core::clock::{Clock, parse_duration};
 use iamready_core::failure::{Failure, Kind};
 use iamready_core::probe::wait::{DEFAULT_TIMEOUT, Permission, Wait, Waiting};
 use iamready_core::probe::{Consumer, DEFAULT_SETTLE, SHORTEST_STREAK};

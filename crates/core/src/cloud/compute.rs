@@ -10,8 +10,8 @@ use crate::spec::Tags;
 
 #[async_trait]
 pub trait Compute: Send + Sync {
-    /// The default subnet of each zone.
-    async fn default_subnets(&self) -> CloudResult<Vec<String>>;
+    /// The default subnet of each zone that offers one of these types.
+    async fn default_subnets(&self, instance_types: &[String]) -> CloudResult<Vec<String>>;
     /// An SSM parameter's value.
     async fn parameter(&self, name: &str) -> CloudResult<Option<String>>;
     async fn template(&self, name: &str) -> CloudResult<Option<TemplateView>>;
@@ -45,9 +45,12 @@ pub struct TemplateData {
     pub user_data: Option<String>,
     /// `HttpTokens` is `required`, not `optional`.
     pub require_imdsv2: bool,
+    /// Only ever read. Network interfaces hold the security groups, and EC2 takes no others beside them.
+    #[serde(skip)]
+    pub has_interfaces: bool,
 }
 
-/// Sent with `DeleteOnTermination`, and `Encrypted` if there is a key.
+/// Sent with `Encrypted` if there is a key.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct TemplateVolume {
     pub device: String,
@@ -57,6 +60,18 @@ pub struct TemplateVolume {
     pub volume_type: Option<String>,
     pub iops: Option<u32>,
     pub throughput: Option<u32>,
+    #[serde(skip)]
+    pub unmodelled: UnmodelledVolume,
+}
+
+/// What a volume of a template made by hand may say, and a new version has to say again.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UnmodelledVolume {
+    pub snapshot: Option<String>,
+    /// `DeleteOnTermination` is false.
+    pub outlives_instance: bool,
+    /// `Encrypted`, with no key named.
+    pub has_default_key: bool,
 }
 
 /// What a group launches.

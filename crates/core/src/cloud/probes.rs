@@ -12,8 +12,8 @@ pub trait Probes: Send + Sync {
     /// The same value on every call: all probes of this cloud share it.
     fn memory(&self) -> &Memory;
 
-    /// A subnet of any VPC.
-    async fn any_subnet(&self) -> CloudResult<Option<String>>;
+    /// One whose zone offers the type.
+    async fn any_subnet(&self, instance_type: &str) -> CloudResult<Option<String>>;
     /// RunInstances with `DryRun`. EC2's yes is the error `DryRunOperation`.
     async fn dry_run_instance(&self, launch: &DryRun<'_>) -> CloudResult<()>;
     /// The names of the groups that carry a tag with this key.

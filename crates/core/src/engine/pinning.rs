@@ -100,7 +100,7 @@ fn key_slots(
 
 async fn pin_groups(scope: &Scope, spec: &mut Spec) -> Result<(), Stop> {
     let compute = &scope.cloud.compute;
-    let (mut images, mut default_subnets) = (BTreeMap::new(), Vec::new());
+    let (mut images, mut default_subnets) = (BTreeMap::new(), BTreeMap::new());
     for (id, group) in &mut spec.groups {
         let missing = |message: String| Failure::new(Kind::UnknownResource, message).at(&format!("groups.{id}"));
         if let Some(parameter) = group.image.strip_prefix(SSM_IMAGE) {
@@ -112,13 +112,19 @@ async fn pin_groups(scope: &Scope, spec: &mut Spec) -> Result<(), Stop> {
             group.image = images[parameter].clone();
         }
         if group.subnets.is_empty() {
-            if default_subnets.is_empty() {
-                default_subnets = patiently(|| compute.default_subnets()).await?;
+            let types: Vec<_> = [&group.instance_type].into_iter().chain(&group.instance_types).cloned().collect();
+            if !default_subnets.contains_key(&types) {
+                let subnets = patiently(|| compute.default_subnets(&types)).await?;
+                default_subnets.insert(types.clone(), subnets);
             }
-            if default_subnets.is_empty() {
-                return Err(missing("this region has no default VPC; name the group's subnets".into()).into());
+            group.subnets.clone_from(&default_subnets[&types]);
+            if group.subnets.is_empty() {
+                let types = types.join(" or ");
+                let message = format!(
+                    "no default subnet is in a zone that offers {types}; check the type, or name the group's subnets"
+                );
+                return Err(missing(message).into());
             }
-            group.subnets.clone_from(&default_subnets);
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! A run while this process holds its stack.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures::future::try_join_all;
@@ -17,15 +18,18 @@ use crate::resources::Scope;
 use crate::spec::DriftAction;
 
 const DISPLAY_TICK: Duration = Duration::from_millis(100);
-const SAVE_TICK: Duration = Duration::from_secs(1);
+const SAVE_PERIOD: Duration = Duration::from_secs(1);
 /// A larger run is saved less often, so that saving costs no more than the work.
-const SAVE_TICK_PER_SLOT: Duration = Duration::from_millis(5);
+const SAVE_PERIOD_PER_SLOT: Duration = Duration::from_millis(5);
 
 pub struct Session<'a> {
     engine: &'a Engine,
     hold: Hold,
     scope: Scope,
     generation: Generation,
+    /// The board's revision in the ledger, and since when. They outlive a step, or short steps would never be saved.
+    saved_revision: AtomicU64,
+    saved_at: AtomicU64,
 }
 
 impl<'a> Session<'a> {
@@ -37,7 +41,8 @@ impl<'a> Session<'a> {
             futures::try_join!(engine.load_run(id), ledger.value(&target), ledger.records(&id.stack))?;
         let board = Board::new(run.value, engine.clock);
         let scope = Scope::new(engine.cloud.clone(), ledger.clone(), id.clone(), board, records);
-        Ok(Self { engine, hold, scope, generation: generation.unwrap_or_default() })
+        let (saved_revision, saved_at) = (scope.board.revision().into(), engine.clock.now().into());
+        Ok(Self { engine, hold, scope, generation: generation.unwrap_or_default(), saved_revision, saved_at })
     }
 
     pub fn next_step(&self) -> Option<Step> {
@@ -185,18 +190,19 @@ impl<'a> Session<'a> {
             Ok(result)
         };
         let board = &self.scope.board;
-        let tick = if self.engine.on_progress.is_some() { DISPLAY_TICK } else { SAVE_TICK };
+        let tick = if self.engine.on_progress.is_some() { DISPLAY_TICK } else { SAVE_PERIOD };
         // The beat is never cut off in mid-write, which could land after a later one.
         let beat = async {
-            let (mut shown, mut saved, mut saved_at) = (board.revision(), board.revision(), self.scope.clock.now());
-            while tokio::time::timeout(tick, is_finished.changed()).await.is_err() {
+            let mut shown = board.revision();
+            loop {
                 let revision = board.revision();
                 if std::mem::replace(&mut shown, revision) != revision {
                     self.publish();
                 }
-                let period = SAVE_TICK.max(SAVE_TICK_PER_SLOT * board.read().progress.len() as u32);
-                let result = if saved != revision && !self.scope.is_within(saved_at, period) {
-                    (saved, saved_at) = (revision, self.scope.clock.now());
+                let period = SAVE_PERIOD.max(SAVE_PERIOD_PER_SLOT * board.read().progress.len() as u32);
+                let is_due = !self.scope.is_within(self.saved_at.load(Relaxed), period);
+                let result = if is_due && self.saved_revision.swap(revision, Relaxed) != revision {
+                    self.saved_at.store(self.scope.clock.now(), Relaxed);
                     self.save().await
                 } else {
                     self.hold.keep().await
@@ -204,8 +210,10 @@ impl<'a> Session<'a> {
                 if let Err(stop @ Stop::Failed(_)) = result {
                     return Err(stop);
                 }
+                if tokio::time::timeout(tick, is_finished.changed()).await.is_ok() {
+                    return Ok(());
+                }
             }
-            Ok(())
         };
         futures::try_join!(work, beat).map(|(result, ())| result)
     }
@@ -213,7 +221,7 @@ impl<'a> Session<'a> {
 
 impl RunRef {
     /// Stands in for a run where there is none: in a plan or a drift check.
-    pub(super) fn none(stack: &str) -> Self {
+    pub(crate) fn none(stack: &str) -> Self {
         Self { stack: stack.into(), run: String::new() }
     }
 }

@@ -185,9 +185,7 @@ async fn assess(scope: &Scope, unit: &Unit, fields: &Fields) -> Result<(), Stop>
     let record = scope.record_for(unit);
     let assessment = match unit.resource.assess(scope, &record).await {
         // To a drift check, a namesake in the place of what was applied is drift like any other.
-        Err(Stop::Failed(failure))
-            if scope.id.run.is_empty() && scope.kind == RunKind::Repair && failure.kind == Kind::NameTaken =>
-        {
+        Err(Stop::Failed(failure)) if scope.is_drift_check() && failure.kind == Kind::NameTaken => {
             scope.board.note(&unit.label.slot, failure.message);
             Assessment { change: Change::Replace, ..Assessment::default() }
         }

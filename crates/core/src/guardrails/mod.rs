@@ -116,9 +116,7 @@ impl Check<'_> {
     fn role(&self, id: &str, role: &Role) -> Verdict {
         if role.service_linked.is_some() {
             // Its service fixes its path, trust and permissions.
-            return ensure(!role.adopt || self.lists().is_none_or(|lists| lists.adoptable.is_open()), || {
-                "adopt a service-linked role unless the deployment's parameter AdoptableArns is *".into()
-            });
+            return Ok(());
         }
         let arn = self.place("role", role.path.as_deref(), &self.name(id, &role.name))?;
         if let (Some(forced), Some(asked)) = (&self.guardrails.permissions_boundary, &role.permissions_boundary) {

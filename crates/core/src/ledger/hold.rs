@@ -157,7 +157,7 @@ impl Hold {
         let fitting = queue.iter().take(MAX_WRITES - 1).take_while(|(write, _)| {
             let (key, size) = match write {
                 Write::Put(item, _) => (&item.key, item.body.len()),
-                Write::Delete(key) | Write::Check(key, _) => (key, 0),
+                Write::Delete(key) => (key, 0),
             };
             bytes += size;
             (keys.is_empty() || bytes <= MAX_BATCH_BYTES) && keys.insert(key)

@@ -38,8 +38,6 @@ pub enum Expect {
 pub enum Write {
     Put(Item, Expect),
     Delete(ItemKey),
-    /// Writes nothing, but fails the commit unless the item has this version.
-    Check(ItemKey, u64),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

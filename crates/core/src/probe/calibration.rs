@@ -65,7 +65,10 @@ impl Prober<'_> {
     }
 
     async fn site(self, probe: Probe) -> Result<Site, Stop> {
-        let found = futures::try_join!(self.cloud.compute.parameter(IMAGE_PARAMETER), self.cloud.probes.any_subnet());
+        let found = futures::try_join!(
+            self.cloud.compute.parameter(IMAGE_PARAMETER),
+            self.cloud.probes.any_subnet(INSTANCE_TYPE)
+        );
         let lacks = |what: &str| {
             let (consumer, region) = (probe.consumer(), &self.cloud.identity.region);
             Stop::fail(Kind::ProbeFailed, format!("the {consumer} probe is broken: {region} has no {what}"))

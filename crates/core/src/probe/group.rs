@@ -61,7 +61,7 @@ impl Prober<'_> {
         group_discarded.and(self.discard(Litter::Template, &template_id).await)?;
         match created {
             Ok(()) => Ok(Answer::Accepted),
-            Err(error) if misses_template(&error) => Err(error),
+            Err(error) if error.misses_template() => Err(error),
             Err(error) => refusal(Consumer::Autoscaling, error),
         }
     }
@@ -72,17 +72,12 @@ impl Prober<'_> {
         let started = self.clock.now();
         loop {
             match self.cloud.compute.write(&create).await {
-                Err(error) if misses_template(&error) && self.clock.since(started) < TEMPLATE_PATIENCE => {
+                // The probe's own template lags too, which says nothing of the role.
+                Err(error) if error.misses_template() && self.clock.since(started) < TEMPLATE_PATIENCE => {
                     tokio::time::sleep(poll_delay(self.clock.since(started))).await;
                 }
                 answer => return answer.map(drop),
             }
         }
     }
-}
-
-/// The probe's own template lags too, which says nothing of the role.
-fn misses_template(error: &CloudError) -> bool {
-    let message = error.message.to_lowercase();
-    message.contains("launch template does not exist") || message.contains("launch template version does not exist")
 }

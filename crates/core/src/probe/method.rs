@@ -7,6 +7,7 @@ use super::{Consumer, ProbeState, Prober, Subject};
 use crate::arn::Arn;
 use crate::cloud::RoleView;
 use crate::failure::{Kind, Stop};
+use crate::policy::Document;
 
 /// Far beyond any lag on record.
 const LONG_AGO: Duration = Duration::from_secs(3600);
@@ -51,12 +52,9 @@ impl Probe {
 impl Prober<'_> {
     /// Fails if the consumer can never accept this role.
     pub(super) fn method(self, subject: &Subject, consumer: Consumer, state: &ProbeState) -> Result<Method, Stop> {
-        let role = &subject.role;
+        let (role, profile) = (&subject.role, subject.instance_profile.as_ref());
         let call = |probe, arn: &String| Ok(Method::Call { probe, arn: arn.clone() });
         let settle = |reason: &str| Ok(Method::Settle(reason.into()));
-        let never = |why: &str| {
-            Err(Stop::fail(Kind::ProbeFailed, format!("{consumer} can never accept role {}: {why}", role.name)))
-        };
         if let Some(reason) = &state.unavailable {
             return settle(reason);
         }
@@ -70,19 +68,13 @@ impl Prober<'_> {
             Consumer::Lakeformation => settle("Lake Formation has no call known to check a role without granting"),
             Consumer::Autoscaling if is_auto_scalings(role) && old => long_settled(),
             Consumer::Autoscaling if is_auto_scalings(role) => call(Probe::GroupRole, &role.arn),
-            Consumer::Autoscaling | Consumer::Ec2 => match &subject.instance_profile {
-                _ if trust::service(&role.trust, "ec2") == Trusted::No => {
-                    never("its trust policy does not name ec2.amazonaws.com")
-                }
-                None => never("it is in no instance profile"),
-                Some(profile) if consumer == Consumer::Ec2 => call(Probe::Launch, profile),
-                Some(profile) => call(Probe::GroupProfile, profile),
-            },
-            Consumer::Lambda => match trust::service(&role.trust, "lambda") {
-                Trusted::No => never("its trust policy does not name lambda.amazonaws.com"),
-                Trusted::Conditionally => settle("the role trusts Lambda on conditions that a probe may not meet"),
-                Trusted::Yes => call(Probe::Function, &role.arn),
-            },
+            _ if let Some(never) = never_accepts(consumer, &role.name, &role.trust, profile.is_some()) => Err(never),
+            Consumer::Autoscaling => call(Probe::GroupProfile, &profile.cloned().unwrap_or_default()),
+            Consumer::Ec2 => call(Probe::Launch, &profile.cloned().unwrap_or_default()),
+            Consumer::Lambda if trust::service(&role.trust, "lambda") == Trusted::Yes => {
+                call(Probe::Function, &role.arn)
+            }
+            Consumer::Lambda => settle("the role trusts Lambda on conditions that a probe may not meet"),
             Consumer::Sts => match trust::caller(&role.trust, &self.cloud.identity) {
                 Trusted::No => settle("the role does not trust this caller, so STS cannot be asked"),
                 Trusted::Conditionally => settle("the role trusts this caller on conditions that a probe may not meet"),
@@ -90,6 +82,21 @@ impl Prober<'_> {
             },
         }
     }
+}
+
+/// The failure, if no wait can make the consumer accept an ordinary role.
+pub(crate) fn never_accepts(consumer: Consumer, role: &str, trust: &Document, has_profile: bool) -> Option<Stop> {
+    let why = match consumer {
+        Consumer::Lambda if trust::service(trust, "lambda") == Trusted::No => {
+            "its trust policy does not name lambda.amazonaws.com"
+        }
+        Consumer::Autoscaling | Consumer::Ec2 if trust::service(trust, "ec2") == Trusted::No => {
+            "its trust policy does not name ec2.amazonaws.com"
+        }
+        Consumer::Autoscaling | Consumer::Ec2 if !has_profile => "it is in no instance profile",
+        _ => return None,
+    };
+    Some(Stop::fail(Kind::ProbeFailed, format!("{consumer} can never accept role {role}: {why}")))
 }
 
 pub(super) fn is_auto_scalings(role: &RoleView) -> bool {

@@ -20,6 +20,7 @@ use std::time::Duration;
 
 pub use consumer::{Consumer, Evidence, UnknownConsumer};
 pub use memory::Memory;
+pub(crate) use method::never_accepts;
 use serde::{Deserialize, Serialize};
 pub use streak::SHORTEST_STREAK;
 

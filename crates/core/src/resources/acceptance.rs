@@ -7,6 +7,7 @@ use super::{Assessment, Job, Managed, Scope, Target};
 use crate::arn::Arn;
 use crate::failure::Stop;
 use crate::ledger::{Record, Written};
+use crate::policy::Document;
 use crate::polling::patiently;
 use crate::probe::{self, Consumer, Subject};
 
@@ -17,6 +18,8 @@ pub struct Acceptance {
     pub role: Target,
     pub role_slot: String,
     pub instance_profile: Option<String>,
+    /// `None` for a service-linked role, whose service decides it.
+    pub trust: Option<Document>,
 }
 
 impl Acceptance {
@@ -35,6 +38,12 @@ impl Acceptance {
 impl Managed for Acceptance {
     async fn assess(&self, scope: &Scope, record: &Record) -> Result<Assessment, Stop> {
         Ok(Assessment { has_work: !record.verified || !self.is_current(scope, record), ..Assessment::default() })
+    }
+
+    async fn check(&self, _: &Scope, record: &Record) -> Result<(), Stop> {
+        let (name, has_profile) = (record.label.role(), self.instance_profile.is_some());
+        let never = |trust| probe::never_accepts(self.consumer, name, trust, has_profile);
+        self.trust.as_ref().and_then(never).map_or(Ok(()), Err)
     }
 
     async fn write(&self, job: &mut Job<'_>) -> Result<(), Stop> {

@@ -2,14 +2,14 @@
 
 use async_trait::async_trait;
 
-use super::converge::{BETWEEN_LOOKS, Resource, SECOND_LOOKS};
+use super::converge::Resource;
 use super::diff::Diff;
 use super::removal::is_unsent;
 use super::{Job, Scope, role};
 use crate::cloud::IamWrite;
 use crate::failure::Stop;
 use crate::ledger::{EXISTS, Label, Record, Retired, claims};
-use crate::polling::patiently;
+use crate::polling::{look_again, patiently};
 
 pub struct Attachment;
 
@@ -49,13 +49,9 @@ impl Resource for Attachment {
                 return Ok(());
             }
             // Either an outsider has attached it since, or the read was stale.
-            for _ in 0..SECOND_LOOKS {
-                tokio::time::sleep(BETWEEN_LOOKS).await;
-                making = !is_attached(scope, label).await?;
-                if making {
-                    claims::join(job.hold, &label.slot, true).await?;
-                    break;
-                }
+            making = !look_again(true, |attached| *attached, |_| is_attached(scope, label)).await?;
+            if making {
+                claims::join(job.hold, &label.slot, true).await?;
             }
         }
         let attach = IamWrite::AttachRolePolicy { role: label.role().into(), policy: label.name.clone() };

@@ -1,7 +1,5 @@
 //! Turns a resource's diff into its plan, its writes and its read-back.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 
 use super::diff::{Diff, Field};
@@ -9,11 +7,8 @@ use super::{Assessment, Job, Managed, Scope};
 use crate::engine::RunKind;
 use crate::failure::Stop;
 use crate::ledger::{EXISTS, Record, RecordKind, Retired, STALE_HORIZON, Written};
+use crate::polling::look_again;
 use crate::report::Change;
-
-/// How often a surprising read is repeated before it is believed, since replicas disagree after a write.
-pub const SECOND_LOOKS: usize = 8;
-pub const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 #[async_trait]
 pub trait Resource: Send + Sync {
@@ -202,20 +197,10 @@ async fn look<R: Resource>(resource: &R, scope: &Scope, record: &Record) -> Resu
         let diff = resource.diff(scope, record, &seen);
         Ok::<_, Stop>((seen, diff))
     };
-    let mut best = read().await?;
-    if record.verified && scope.is_within(record.written_at, STALE_HORIZON) {
-        for _ in 0..SECOND_LOOKS {
-            if best.1.drifted(record) == 0 {
-                break;
-            }
-            tokio::time::sleep(BETWEEN_LOOKS).await;
-            let next = read().await?;
-            if next.1.drifted(record) < best.1.drifted(record) {
-                best = next;
-            }
-        }
-    }
-    Ok(best)
+    let may_be_stale = record.verified && scope.is_within(record.written_at, STALE_HORIZON);
+    let drift = |(_, diff): &(R::Seen, Diff<R::Action>)| diff.drifted(record);
+    let better = |best| async { Ok(std::cmp::min_by_key(best, read().await?, drift)) };
+    look_again(read().await?, |best| may_be_stale && drift(best) > 0, better).await
 }
 
 fn done<A>(job: &mut Job<'_>, field: &Field<A>) {

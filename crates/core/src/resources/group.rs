@@ -9,7 +9,7 @@ use super::diff::{Diff, fingerprint, recorded};
 use super::group_capacity::{self, GroupDetails};
 use super::job::made;
 use super::ownership::{Owned, admit, recognise};
-use super::template::{Blueprint, in_order};
+use super::template::{Blueprint, in_order, successor};
 use super::{Job, Scope};
 use crate::cloud::{ComputeWrite, Created, GroupSettings, GroupView, InstanceMix, Launch, TemplateData};
 use crate::failure::Stop;
@@ -25,7 +25,6 @@ const DEFAULT_HEALTH_CHECK: &str = "EC2";
 const SPOT_STRATEGY: &str = "price-capacity-optimized";
 
 pub struct Group {
-    pub template_name: String,
     pub template_slot: String,
     pub blueprint: Blueprint,
     pub mix: Option<InstanceMix>,
@@ -79,17 +78,13 @@ impl Group {
             return Err(Stop::waiting_for("EC2 to show the launch template"));
         };
         let data = self.blueprint.data(job.scope);
-        let version = match [seen.current.as_ref(), Some(latest)].into_iter().flatten().find(|(_, held)| *held == data)
-        {
+        let mut versions = seen.current.iter().chain([latest]);
+        let version = match versions.find(|(_, held)| shown(held) == shown(&data)) {
             Some((version, _)) => *version,
             None => {
-                // A source version passes on the settings that the spec does not model, but cannot shed any.
                 let (source, held) = seen.current.as_ref().unwrap_or(latest);
-                let sheds = held.instance_profile.is_some() && data.instance_profile.is_none()
-                    || held.user_data.is_some() && data.user_data.is_none()
-                    || !held.security_groups.is_empty() && data.security_groups.is_empty()
-                    || !held.volumes.is_empty() && data.volumes.is_empty();
-                let (source_version, id) = ((!sheds).then_some(*source), id.clone());
+                let (data, inherits) = successor(held, data)?;
+                let (source_version, id) = (inherits.then_some(*source), id.clone());
                 let client_token = fingerprint(&(&job.scope.id, &id, source_version, &data));
                 let write = ComputeWrite::CreateLaunchTemplateVersion { id, data, source_version, client_token };
                 let Created { version, .. } =
@@ -133,7 +128,7 @@ impl Resource for Group {
         let compute = &scope.cloud.compute;
         let (group, template) = futures::try_join!(
             patiently(|| compute.group(&record.label.name)),
-            patiently(|| compute.template(&self.template_name))
+            patiently(|| compute.template(&record.label.name))
         )?;
         // A group that is being deleted is as good as gone, though its name is not free yet.
         let group = admit(scope, record, group, self.adopt)?.filter(|group| !group.view.deleting);

@@ -23,6 +23,9 @@ const CLOCK_SKEW_MS: Millis = 5_000;
 pub struct GroupDetails {
     /// It has been ready once, so it may have instances worth refreshing.
     pub has_run: bool,
+    /// It was deleted so soon after a write that a replica may not have heard of it at all.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub deleted_fresh: bool,
     refresh: Option<RefreshState>,
 }
 
@@ -68,7 +71,9 @@ pub async fn await_launched(job: &mut Job<'_>, group: &GroupView, wanted: Option
         return Err(explain_launches(job, waiting_for).await?);
     }
     await_refresh(job).await?;
-    job.record.edit_details(|details: &mut GroupDetails| *details = GroupDetails { has_run: true, refresh: None });
+    job.record.edit_details(|details: &mut GroupDetails| {
+        *details = GroupDetails { has_run: true, ..GroupDetails::default() }
+    });
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! One attempt on one resource: its record, and the right to write.
 
-use super::Scope;
+use super::{Scope, tag_lag};
 use crate::cloud::{ComputeWrite, Created, IamWrite, KmsWrite};
 use crate::errors::CloudResult;
 use crate::failure::Stop;
@@ -48,7 +48,8 @@ impl<'a> Job<'a> {
     }
 
     pub async fn iam(&self, write: IamWrite) -> Result<CloudResult<Created>, Stop> {
-        self.send(|| self.scope.cloud.iam.write(&write)).await
+        let answer = self.send(|| self.scope.cloud.iam.write(&write)).await?;
+        tag_lag::of_iam(self, &write, &answer).await.map_err(Stop::before_sending).map(|()| answer)
     }
 
     pub async fn kms(&self, write: KmsWrite) -> Result<CloudResult<Created>, Stop> {
@@ -56,7 +57,8 @@ impl<'a> Job<'a> {
     }
 
     pub async fn compute(&self, write: ComputeWrite) -> Result<CloudResult<Created>, Stop> {
-        self.send(|| self.scope.cloud.compute.write(&write)).await
+        let answer = self.send(|| self.scope.cloud.compute.write(&write)).await?;
+        tag_lag::of_compute(self, &write, &answer).await.map_err(Stop::before_sending).map(|()| answer)
     }
 
     pub fn note(&self, note: impl Into<String>) {

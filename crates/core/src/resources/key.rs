@@ -128,14 +128,10 @@ impl Resource for Key {
 
         // An alias may move between this stack's own keys.
         let is_stacks = |id: &String| {
-            let mut keys = scope
-                .records()
-                .values()
-                .filter(|other| other.label.kind == RecordKind::Key && other.retired != Some(Retired::Kept))
-                .map(|other| other.id.clone())
-                .collect::<Vec<_>>();
-            keys.push(seen.key.as_ref().map(|key| key.id.clone()));
-            keys.contains(&Some(id.clone()))
+            let is_managed =
+                |other: &Record| other.label.kind == RecordKind::Key && other.retired != Some(Retired::Kept);
+            seen.key.as_ref().is_some_and(|key| key.id == *id)
+                || scope.records().values().any(|other| is_managed(other) && other.id.as_ref() == Some(id))
         };
         if let Some(foreign) = seen.aliases.get(alias).filter(|key| !is_stacks(&key.id)) {
             // A key that is pending deletion is not brought back in place of the one that now has its alias.
@@ -207,7 +203,7 @@ impl Resource for Key {
         let (scope, now) = (job.scope, job.scope.clock.now());
         let mut details: KeyDetails = job.record.details();
         details.merged = self.is_merged(&job.record, seen);
-        let mut searching = false;
+        let mut waiting = Ok(());
         if let Some(key) = &seen.key {
             if job.record.id.as_ref() != Some(&key.id) {
                 details.known_at = now;
@@ -227,16 +223,13 @@ impl Resource for Key {
             (job.record.arn, job.record.adopted) = (None, false);
             job.record.fields.clear();
         } else if job.record.in_doubt(EXISTS) {
-            searching = scope.is_within(*details.searching_since.get_or_insert(now), SEARCH_GRACE);
-            if !searching {
-                (details.searching_since, details.twin_until) = (None, Some(scope.ledger.after(STALE_HORIZON)));
+            waiting = details.found_nothing(scope, SEARCH_GRACE);
+            if waiting.is_ok() {
                 job.record.fields.clear();
             }
         }
         job.record.edit_details(|saved| *saved = details);
-        if searching {
-            return Err(Stop::waiting_for("KMS to list the key that an unanswered call may have made"));
-        }
+        waiting?;
         if seen.key.is_none() {
             scope.keys.pace_creation().await;
         }

@@ -46,21 +46,18 @@ async fn schedule(job: &Job<'_>, key: &str) -> Result<(), Stop> {
 }
 
 pub async fn remove(job: &mut Job<'_>) -> Result<Retired, Stop> {
-    let (scope, details) = (job.scope, job.record.details::<KeyDetails>());
+    let (scope, mut details) = (job.scope, job.record.details::<KeyDetails>());
     if job.record.id.is_none() && job.record.in_doubt(EXISTS) {
-        let (found, now) = (search(scope, &details).await?.into_iter().next(), scope.clock.now());
-        let since = details.searching_since.unwrap_or(now);
-        let is_searching = found.is_none() && scope.is_within(since, SEARCH_GRACE.min(job.record.label.timeout() / 2));
-        job.record.edit_details(|details: &mut KeyDetails| {
-            details.known_at = now;
-            details.searching_since = is_searching.then_some(since);
-            if found.is_none() && !is_searching {
-                details.twin_until = Some(scope.ledger.after(STALE_HORIZON));
-            }
-        });
-        if is_searching {
-            return Err(Stop::waiting_for("KMS to list the key that an unanswered call may have made"));
-        }
+        let found = search(scope, &details).await?.into_iter().next();
+        details.known_at = scope.clock.now();
+        let waiting = if found.is_some() {
+            details.searching_since = None;
+            Ok(())
+        } else {
+            details.found_nothing(scope, SEARCH_GRACE.min(job.record.label.timeout() / 2))
+        };
+        job.record.edit_details(|saved| *saved = details);
+        waiting?;
         job.record.identify(found);
     }
     if let Some(id) = job.record.id.clone().filter(|_| job.record.is_live()) {

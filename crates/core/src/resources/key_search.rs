@@ -12,6 +12,7 @@ use super::{Scope, TOKEN_TAG};
 use crate::clock::Millis;
 use crate::errors::CloudResult;
 use crate::failure::Stop;
+use crate::ledger::STALE_HORIZON;
 use crate::polling::patiently;
 
 /// Allows for the difference between our clock and KMS's.
@@ -38,6 +39,17 @@ pub struct KeyDetails {
     pub scheduled: bool,
     /// It is adopted, and its policy holds generated statements beside its own.
     pub merged: bool,
+}
+
+impl KeyDetails {
+    /// Waits until searches have found nothing for `grace`. Then it gives up, and later runs look for a twin.
+    pub fn found_nothing(&mut self, scope: &Scope, grace: Duration) -> Result<(), Stop> {
+        if scope.is_within(*self.searching_since.get_or_insert(scope.clock.now()), grace) {
+            return Err(Stop::waiting_for("KMS to list the key that an unanswered call may have made"));
+        }
+        (self.searching_since, self.twin_until) = (None, Some(scope.ledger.after(STALE_HORIZON)));
+        Ok(())
+    }
 }
 
 #[derive(Clone)]

@@ -171,7 +171,7 @@ pub async fn remove(job: &mut Job<'_>) -> Result<Retired, Stop> {
         return Ok(Retired::Kept);
     }
     if let Some(name) = seen.as_ref().map(|seen| seen.name.clone()).or_else(|| role.role_name(scope, &job.record)) {
-        delete(job, &name, task).await?;
+        delete(job, &name, seen.is_some(), task).await?;
     }
     if let Some(seen) = seen {
         job.record.identify(Some(seen.id));
@@ -182,12 +182,13 @@ pub async fn remove(job: &mut Job<'_>) -> Result<Retired, Stop> {
 }
 
 /// Asks for the deletion, and follows it.
-async fn delete(job: &mut Job<'_>, name: &str, task: Option<String>) -> Result<(), Stop> {
+async fn delete(job: &mut Job<'_>, name: &str, visible: bool, task: Option<String>) -> Result<(), Stop> {
     let (scope, deleting) = (job.scope, || Stop::waiting_for(format!("IAM to delete {name}")));
     let task = match task {
         Some(task) => task,
         None => match job.iam(IamWrite::DeleteServiceLinkedRole { role: name.into() }).await? {
-            Err(error) if error.is_not_found() => return Ok(()),
+            // A role that is gone has no path, so a permission for its path is denied.
+            Err(error) if error.is_not_found() || error.is_access_denied() && !visible => return Ok(()),
             answer => answer?.id.unwrap_or_default(),
         },
     };

@@ -28,6 +28,7 @@ mod profile;
 pub mod removal;
 mod role;
 mod scope;
+mod tag_lag;
 mod template;
 pub mod units;
 mod units_fleet;

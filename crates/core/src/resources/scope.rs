@@ -46,6 +46,11 @@ impl Scope {
         Self { cloud, ledger, clock, id, kind, force, board, later, keys, records }
     }
 
+    /// It asks what a repair would do, outside any run.
+    pub fn is_drift_check(&self) -> bool {
+        self.kind == RunKind::Repair && self.id == RunRef::none(&self.id.stack)
+    }
+
     /// By slot, as last saved.
     pub fn records(&self) -> MutexGuard<'_, BTreeMap<String, Record>> {
         self.records.lock().expect("no panic under the lock")

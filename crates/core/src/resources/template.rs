@@ -1,4 +1,4 @@
-//! A group's launch template. Which of its versions the group launches is the group's business.
+//! A group's launch template, which has the group's name. Which of its versions the group launches is the group's business.
 
 use async_trait::async_trait;
 
@@ -9,7 +9,7 @@ use super::ownership::{Found, Owned, admit, find, recognise};
 use super::removal::await_gone;
 use super::{Job, Scope, Target};
 use crate::cloud::{ComputeWrite, TemplateData, TemplateView};
-use crate::failure::Stop;
+use crate::failure::{Kind, Stop};
 use crate::ledger::{Record, Retired};
 use crate::polling::patiently;
 use crate::spec::Tags;
@@ -39,13 +39,23 @@ pub fn in_order(mut data: TemplateData) -> TemplateData {
     data
 }
 
-/// The group's name, unless that is not a legal name for a template.
-pub fn name_for(group: &str) -> String {
-    let is_legal = |c: &char| c.is_ascii_alphanumeric() || "-_./()".contains(*c);
-    if (3..=128).contains(&group.len()) && group.chars().all(|c| is_legal(&c)) {
-        return group.into();
+/// What to send for a new version that holds `data`, and whether `source` may pass on its other settings.
+pub fn successor(source: &TemplateData, mut data: TemplateData) -> Result<(TemplateData, bool), Stop> {
+    for volume in &mut data.volumes {
+        let before = source.volumes.iter().find(|before| before.device == volume.device);
+        volume.unmodelled = before.map(|before| before.unmodelled.clone()).unwrap_or_default();
     }
-    format!("{}-{}", group.chars().filter(is_legal).take(100).collect::<String>(), fingerprint(&group))
+    // A version cannot shed any of its source's settings.
+    let sheds = source.instance_profile.is_some() && data.instance_profile.is_none()
+        || source.user_data.is_some() && data.user_data.is_none()
+        || !source.security_groups.is_empty() && data.security_groups.is_empty()
+        || !source.volumes.is_empty() && data.volumes.is_empty();
+    if source.has_interfaces && !sheds && std::mem::take(&mut data.security_groups) != source.security_groups {
+        let message = "the launch template keeps its security groups in a network interface, which a spec cannot edit; \
+            give the group a version that has the spec's groups, or has no interface";
+        return Err(Stop::fail(Kind::CloudRefused, message));
+    }
+    Ok((data, !sheds))
 }
 
 pub struct Template {

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::group::Group;
 use super::key::Key;
-use super::template::{self, Blueprint, Template};
+use super::template::{Blueprint, Template};
 use super::units::{Builder, Draft};
 use super::{Lookup, Target, key_policy};
 use crate::cloud::{InstanceMix, TemplateData, TemplateVolume};
@@ -88,11 +88,10 @@ impl Builder<'_> {
                 self.refer(&mut draft, "roles", role, Lookup::Role)?;
             }
 
-            let (tags, template_name) = (self.tags(&group.tags), template::name_for(name));
-            let template_slot = format!("template/{template_name}");
-            let mut template = self
-                .draft(&address, RecordKind::Template, template_slot.clone(), &template_name, group.timeout)
-                .into_part();
+            let tags = self.tags(&group.tags);
+            let template_slot = format!("template/{name}");
+            let mut template =
+                self.draft(&address, RecordKind::Template, template_slot.clone(), name, group.timeout).into_part();
             (template.label.needs, template.label.retain) =
                 (draft.label.needs.clone(), group.retain.filter(|retain| !retain));
             self.add(template, Template { blueprint: blueprint.clone(), tags: tags.clone(), adopt: group.adopt })?;
@@ -100,7 +99,6 @@ impl Builder<'_> {
 
             let health_check = group.health_check.unwrap_or_default();
             let resource = Group {
-                template_name,
                 template_slot,
                 blueprint,
                 mix: instance_mix(group),
@@ -143,6 +141,7 @@ impl Builder<'_> {
                 volume_type,
                 iops,
                 throughput,
+                unmodelled: Default::default(),
             },
         );
         let data = TemplateData {
@@ -157,6 +156,7 @@ impl Builder<'_> {
                 .filter(|text| !text.is_empty())
                 .map(|text| BASE64_STANDARD.encode(text)),
             require_imdsv2: group.require_imdsv2.unwrap_or(true),
+            has_interfaces: false,
         };
         Ok(Blueprint { data, keys })
     }

@@ -39,6 +39,10 @@ fn trust_policy(trusted: &[String]) -> Document {
     Document(json!({ "Version": "2012-10-17", "Statement": [statement] }))
 }
 
+fn trust_of(role: &spec::Role) -> Document {
+    role.trust_policy.clone().unwrap_or_else(|| trust_policy(&role.trust))
+}
+
 fn known(target: Target) -> Result<String, Failure> {
     match target {
         Target::Known(arn) => Ok(arn),
@@ -113,8 +117,7 @@ impl Builder<'_> {
         let ((slot, target), (name, path)) = (self.lookup(address)?.clone(), name_and_path(&role.name, &role.path));
         let mut draft = self.draft(address, RecordKind::Role, slot, &name, role.timeout);
         (draft.label.retain, draft.arn) = (role.retain, Some(known(target)?));
-        let trust =
-            self.document(&mut draft, &role.trust_policy.clone().unwrap_or_else(|| trust_policy(&role.trust)))?;
+        let trust = self.document(&mut draft, &trust_of(role))?;
         let boundary = match &role.permissions_boundary {
             Some(policy) => Some(known(self.refer(&mut draft, "policies", policy, Lookup::Policy)?)?),
             None => None,
@@ -163,8 +166,9 @@ impl Builder<'_> {
             if role.instance_profile {
                 draft.need(&profile::slot(&role_name));
             }
+            let trust = role.service_linked.is_none().then(|| trust_of(role));
             let (role, role_slot, instance_profile) = (target.clone(), role_slot.clone(), instance_profile.clone());
-            self.add(draft, Acceptance { consumer, role, role_slot, instance_profile })?;
+            self.add(draft, Acceptance { consumer, role, role_slot, instance_profile, trust })?;
         }
         Ok(())
     }

@@ -67,16 +67,7 @@ impl TryFrom<String> for Timeout {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        // The library panics on a sum at the very edge of 64 bits, which these bounds keep out of reach.
-        if text.len() > 64
-            || text.split(|c: char| !c.is_ascii_digit() && !c.is_whitespace()).any(|digits| digits.len() > 11)
-        {
-            return Err("this is too long for a duration such as `90s` or `15m`".into());
-        }
-        humantime::parse_duration(&text).map(Self).map_err(|error| match text.parse::<u32>() {
-            Ok(number) => format!("a duration needs a unit, as in `{number}s` or `{number}m`"),
-            Err(_) => format!("not a duration such as `90s`, `15m` or `1h 30m`: {error}"),
-        })
+        crate::clock::parse_duration(&text).map(Self)
     }
 }
 

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use iamready_aws::{Aws, Ec2};
-use iamready_core::cloud::{ComputeWrite, TemplateData, TemplateVolume};
+use iamready_core::cloud::{ComputeWrite, TemplateData, TemplateVolume, UnmodelledVolume};
 use serde_json::{Value, json};
 
 use crate::environment::{KEYS, answer, ask_child, environment, is_child};
-use crate::server::{Server, ec2_error};
+use crate::server::{Server, ec2, ec2_error};
 use crate::tags;
 
 const BOTOCORE: [&str; 5] =
@@ -80,7 +80,8 @@ async fn endpoints_and_signatures_are_botocores() {
 
 #[tokio::test]
 async fn parameters_are_botocores() {
-    let (server, cloud) = Server::with_cloud([ec2_error(400, "Refused", "")]).await;
+    let (server, cloud) = Server::with_cloud([ec2(""), ec2_error(400, "Refused", "")]).await;
+    cloud.compute.default_subnets(&["t3.micro".into(), "t3a.micro".into()]).await.unwrap_err();
     let volume = TemplateVolume {
         device: "/dev/xvda".into(),
         size_gb: Some(8),
@@ -88,15 +89,19 @@ async fn parameters_are_botocores() {
         volume_type: Some("gp3".into()),
         iops: Some(3000),
         throughput: Some(125),
+        ..Default::default()
     };
+    let unmodelled =
+        UnmodelledVolume { snapshot: Some("snap-1".into()), outlives_instance: true, has_default_key: true };
     let full = TemplateData {
         image: "resolve:ssm:/image".into(),
         instance_type: "t3.micro".into(),
         instance_profile: Some("arn:profile".into()),
         security_groups: vec!["sg-1".into(), "sg-2".into()],
-        volumes: vec![volume, TemplateVolume { device: "/dev/sdb".into(), ..Default::default() }],
+        volumes: vec![volume, TemplateVolume { device: "/dev/sdb".into(), unmodelled, ..Default::default() }],
         user_data: Some("IyE+/w==".into()),
         require_imdsv2: true,
+        has_interfaces: false,
     };
     let sparse = TemplateData { instance_profile: Some("app".into()), ..Default::default() };
     let (id, token, tags) = (|| "lt-1".to_owned(), || "token".to_owned(), tags(&[("a", AWKWARD), ("b", "")]));
@@ -122,7 +127,6 @@ async fn parameters_are_botocores() {
     }
     // With no key EC2 would delete every tag, so nothing may be sent.
     cloud.compute.write(&ComputeWrite::UntagTemplate { id: id(), keys: vec![] }).await.unwrap();
-    cloud.compute.default_subnets().await.unwrap_err();
     cloud.compute.template("web").await.unwrap_err();
     cloud.compute.template_data("lt-1", 2).await.unwrap_err();
 
@@ -140,7 +144,7 @@ async fn parameters_are_botocores() {
             "MetadataOptions": { "HttpTokens": "required" },
             "BlockDeviceMappings": [
                 { "DeviceName": "/dev/xvda", "Ebs": ebs },
-                { "DeviceName": "/dev/sdb", "Ebs": { "DeleteOnTermination": true } },
+                { "DeviceName": "/dev/sdb", "Ebs": { "DeleteOnTermination": false, "SnapshotId": "snap-1", "Encrypted": true } },
             ],
         },
     });
@@ -148,13 +152,15 @@ async fn parameters_are_botocores() {
         "LaunchTemplateId": "lt-1", "ClientToken": "token", "SourceVersion": "2",
         "LaunchTemplateData": { "IamInstanceProfile": { "Name": "app" }, "MetadataOptions": { "HttpTokens": "optional" } },
     });
+    let types = json!([{ "Name": "instance-type", "Values": ["t3.micro", "t3a.micro"] }]);
     let calls = [
+        ("describe_subnets", json!({ "Filters": [{ "Name": "default-for-az", "Values": ["true"] }] })),
+        ("describe_instance_type_offerings", json!({ "LocationType": "availability-zone", "Filters": types })),
         ("create_launch_template", create),
         ("create_launch_template_version", version),
         ("create_tags", json!({ "Resources": ["lt-1"], "Tags": tags })),
         ("delete_tags", json!({ "Resources": ["lt-1"], "Tags": [{ "Key": "a" }, { "Key": "b" }] })),
         ("delete_launch_template", json!({ "LaunchTemplateId": "lt-1" })),
-        ("describe_subnets", json!({ "Filters": [{ "Name": "default-for-az", "Values": ["true"] }] })),
         ("describe_launch_templates", json!({ "LaunchTemplateNames": ["web"] })),
         ("describe_launch_template_versions", json!({ "LaunchTemplateId": "lt-1", "Versions": ["2"] })),
     ];

@@ -86,7 +86,7 @@ async fn a_profiles_role_is_assumed_once_for_all_services() {
     if is_child() {
         let aws = Aws::load().await;
         let cloud = crate::cloud(&aws).await;
-        cloud.compute.default_subnets().await.unwrap();
+        cloud.compute.default_subnets(&[]).await.unwrap();
         cloud.iam.roles_under("/").await.unwrap();
         return answer(json!(aws.ledger_table()));
     }

@@ -76,7 +76,7 @@ async fn a_held_reply_ends_within_fifteen_seconds() {
         let started = Instant::now();
         let error = match operation {
             "a read" => cloud.iam.role("app").await.unwrap_err(),
-            "an EC2 read" => cloud.compute.default_subnets().await.unwrap_err(),
+            "an EC2 read" => cloud.compute.default_subnets(&[]).await.unwrap_err(),
             write => failed_write(&cloud, write).await,
         };
         assert_eq!(error.code, NO_REPLY, "{error}");

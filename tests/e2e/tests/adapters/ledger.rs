@@ -23,16 +23,18 @@ async fn a_commit_is_all_or_nothing_and_names_its_first_failed_condition() {
         Write::Put(item("a", 2, "{}"), Expect::Absent),
         Write::Put(item("a", 2, "{}"), Expect::Version(5)),
         Write::Put(item("missing", 2, "{}"), Expect::Version(1)),
-        Write::Check(key("a"), 2),
-        Write::Check(key("missing"), 1),
     ];
     for write in refused {
-        let writes = [Write::Put(item("b", 1, "{}"), Expect::Anything), write, Write::Check(key("z"), 1)];
+        let writes = [
+            Write::Put(item("b", 1, "{}"), Expect::Anything),
+            write,
+            Write::Put(item("z", 2, "{}"), Expect::Version(1)),
+        ];
         assert_eq!(store.commit(&writes).await, Ok(Commit::Refused(1)), "{writes:?}");
     }
     assert_eq!(store.list("stack", "", None, None).await.unwrap(), [first]);
 
-    let writes = [Write::Check(key("a"), 1), Write::Put(item("b", 1, "{}"), Expect::Anything)];
+    let writes = [Write::Put(item("b", 1, "{}"), Expect::Anything)];
     assert_eq!(store.commit(&writes).await, Ok(Commit::Done));
     let writes = [Write::Put(item("a", 2, "[]"), Expect::Version(1)), Write::Delete(key("b")), Write::Delete(key("z"))];
     assert_eq!(store.commit(&writes).await, Ok(Commit::Done));

@@ -1,6 +1,6 @@
 //! Pages, and the forms of reply that AWS sends and the emulators do not.
 
-use iamready_core::cloud::{LinkedRoleDeletion, TemplateData, TemplateVolume};
+use iamready_core::cloud::{LinkedRoleDeletion, TemplateData, TemplateVolume, UnmodelledVolume};
 use iamready_core::errors::NO_REPLY;
 use serde_json::json;
 
@@ -75,9 +75,19 @@ async fn ec2_listings_go_on_past_empty_and_throttled_pages() {
         ec2(&format!("{}<nextToken/>", subnet("b"))),
     ])
     .await;
-    assert_eq!(cloud.compute.default_subnets().await.unwrap(), ["a", "b"]);
+    assert_eq!(cloud.compute.default_subnets(&[]).await.unwrap(), ["a", "b"]);
     let tokens: Vec<_> = server.forms().iter().map(|form| form.get("NextToken").cloned().unwrap_or_default()).collect();
     assert_eq!(tokens, ["", "one", "two", "two"]);
+}
+
+#[tokio::test]
+async fn a_subnet_whose_zone_lacks_the_instance_type_is_left_out() {
+    let subnets = "<subnetSet><item><subnetId>a</subnetId><availabilityZone>us-east-1e</availabilityZone></item>
+        <item><subnetId>b</subnetId><availabilityZone>us-east-1f</availabilityZone></item></subnetSet>";
+    let offerings = "<instanceTypeOfferingSet><item><location>us-east-1f</location></item></instanceTypeOfferingSet>";
+    let (_, cloud) = Server::with_cloud([subnets, offerings, subnets, offerings].map(ec2)).await;
+    assert_eq!(cloud.compute.default_subnets(&["t3.micro".into()]).await.unwrap(), ["b"]);
+    assert_eq!(cloud.probes.any_subnet("t3.micro").await.unwrap().unwrap(), "b");
 }
 
 #[tokio::test]
@@ -159,15 +169,24 @@ async fn a_template_made_by_hand_is_read() {
         </networkInterfaceSet>
         <blockDeviceMappingSet>
           <item><deviceName>/dev/sdb</deviceName><virtualName>ephemeral0</virtualName></item>
-          <item><deviceName>/dev/xvda</deviceName><ebs><volumeSize>8</volumeSize></ebs></item>
+          <item><deviceName>/dev/xvda</deviceName><ebs><volumeSize>8</volumeSize><snapshotId>snap-1</snapshotId>
+            <deleteOnTermination>false</deleteOnTermination><encrypted>true</encrypted></ebs></item>
         </blockDeviceMappingSet></launchTemplateData></item></launchTemplateVersionSet>";
     let (_, cloud) = Server::with_cloud([ec2(template), ec2(version)]).await;
     assert_eq!(cloud.compute.template("web").await.unwrap().unwrap().tags, tags(&[("note", " a & b "), ("empty", "")]));
+    let unmodelled =
+        UnmodelledVolume { snapshot: Some("snap-1".into()), outlives_instance: true, has_default_key: true };
     let expected = TemplateData {
         image: "ami-1".into(),
         instance_profile: Some("app".into()),
         security_groups: vec!["sg-1".into(), "sg-2".into()],
-        volumes: vec![TemplateVolume { device: "/dev/xvda".into(), size_gb: Some(8), ..Default::default() }],
+        volumes: vec![TemplateVolume {
+            device: "/dev/xvda".into(),
+            size_gb: Some(8),
+            unmodelled,
+            ..Default::default()
+        }],
+        has_interfaces: true,
         ..Default::default()
     };
     assert_eq!(cloud.compute.template_data("lt", 3).await, Ok(Some(expected)));

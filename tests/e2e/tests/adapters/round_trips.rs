@@ -229,9 +229,11 @@ async fn templates_and_groups() {
             volume_type: Some("gp3".into()),
             iops: Some(3000),
             throughput: Some(125),
+            ..Default::default()
         }],
         user_data: Some("IyE+Pw==".into()),
         require_imdsv2: true,
+        has_interfaces: false,
     };
     let second = TemplateData { image: first.image.clone(), instance_type: "t3.small".into(), ..Default::default() };
     let (old_tags, new_tags) = (|| tags(&[("a", "1")]), || tags(&[("b", "x & y")]));
@@ -256,7 +258,7 @@ async fn templates_and_groups() {
         min: Some(0),
         max: Some(2),
         desired: Some(1),
-        subnets: Some(compute.default_subnets().await.unwrap()[..2].to_vec()),
+        subnets: Some(compute.default_subnets(&["t3.small".into()]).await.unwrap()[..2].to_vec()),
         service_linked_role: role,
         health_check_type: Some("EC2".into()),
         grace_period_seconds: Some(30),

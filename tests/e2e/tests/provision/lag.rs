@@ -5,7 +5,7 @@ use std::time::Duration;
 use iamready_core::failure::Kind;
 use iamready_core::probe::Consumer;
 use iamready_core::report::{Change, Status};
-use iamready_e2e::{CHAIN, Mode, UNTIL_LIFTED, actions, world};
+use iamready_e2e::{CHAIN, Mode, UNTIL_LIFTED, actions, eventually, world};
 use iamready_sandbox::{Faults, Flicker, KmsFaults, Lag, Launches};
 use serde_json::json;
 
@@ -30,7 +30,11 @@ fn one_apply_succeeds_and_a_second_writes_nothing(name: &str, mode: Mode) {
     lag.kms = Duration::ZERO;
     stack.set_faults(Faults { lag, ..Faults::default() });
     apply.wait_for("Service-Linked Role does not exist");
-    let early = stack.status().succeeds();
+    // Another process sees what was last saved, which may be a second old.
+    let early = eventually("the wait to be saved", || {
+        let early = stack.status().succeeds();
+        early.resources.get("groups.web")?.last_answer.is_some().then_some(early)
+    });
     assert_eq!((early.status, early.resources["roles.fleet"].status), (Status::Running, Status::Running));
 
     stack.clear_faults();

@@ -24,7 +24,10 @@ const IMPLIED: &[(&str, &[&str])] = &[
     // Service Authorization Reference, dependent actions; Lambda Developer Guide, "Using tags on Lambda functions".
     ("lambda:CreateFunction", &["iam:PassRole", "lambda:TagResource"]),
     // Lake Formation Developer Guide, "IAM permissions required to grant or revoke Lake Formation permissions".
-    ("lakeformation:GrantPermissions", &["glue:GetDatabase", "glue:GetTable"]),
+    ("lakeformation:GrantPermissions", &["glue:GetCatalog", "glue:GetDatabase", "glue:GetTable"]),
+    ("lakeformation:RevokePermissions", &["glue:GetCatalog", "glue:GetDatabase", "glue:GetTable"]),
+    // The same guide, "Viewing database and table permissions in Lake Formation".
+    ("lakeformation:ListPermissions", &["glue:GetDatabase", "glue:GetTable"]),
     // KMS API Reference, CreateKey, "Required permissions".
     ("kms:CreateKey", &["kms:TagResource"]),
     // Service Authorization Reference, dependent actions.
@@ -49,6 +52,8 @@ const UNPLAYED: &[(&[&str], &[&str])] = &[
             "lambda:DeleteFunction",
             "lambda:GetFunction",
             "lambda:ListFunctions",
+            // Lambda API Reference, GetFunction: without it the answer has no tags.
+            "lambda:ListTags",
         ],
     ),
 ];
@@ -65,6 +70,22 @@ const LEDGER_SET_UP: [&str; 6] = [
     "dynamodb:UpdateTimeToLive",
 ];
 
+fn implied_by_parameters(call: &Call) -> &'static [&'static str] {
+    let has = |prefix: &str| call.params.as_object().is_some_and(|it| it.keys().any(|name| name.starts_with(prefix)));
+    match call.action.as_str() {
+        // As for CreateRole. The ledger's pointer is a policy with no tags.
+        "CreatePolicy" if has("Tags") => &["iam:TagPolicy"],
+        // KMS API Reference, CreateKey: the lock-out check asks for it. A probe's key is meant to fail that check.
+        "CreateKey" if call.params["Tags"].to_string().contains("iamready:stack") => &["kms:PutKeyPolicy"],
+        // Auto Scaling User Guide, "Amazon EC2 Auto Scaling API permissions", for these two.
+        "CreateAutoScalingGroup" if !has("ServiceLinkedRoleARN") => &["iam:CreateServiceLinkedRole"],
+        "UpdateAutoScalingGroup" if has("LaunchTemplate") || has("MixedInstancesPolicy") => {
+            &["ec2:CreateTags", "ec2:RunInstances", "iam:PassRole"]
+        }
+        _ => &[],
+    }
+}
+
 /// The actions that a call needs.
 fn needs(call: &Call) -> Vec<String> {
     let action = format!("{}:{}", call.service, call.action);
@@ -79,11 +100,7 @@ fn needs(call: &Call) -> Vec<String> {
         }
         _ => {
             let implied = IMPLIED.iter().filter(|(cause, _)| *cause == action).flat_map(|(_, implied)| *implied);
-            // Auto Scaling makes its default role, as the caller, for a group that names none.
-            let names_no_role =
-                call.action == "CreateAutoScalingGroup" && call.params["ServiceLinkedRoleARN"].is_null();
-            let implied = implied.chain(names_no_role.then_some(&"iam:CreateServiceLinkedRole"));
-            implied.map(ToString::to_string).chain([action.clone()]).collect()
+            implied.chain(implied_by_parameters(call)).map(ToString::to_string).chain([action.clone()]).collect()
         }
     }
 }

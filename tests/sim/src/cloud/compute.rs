@@ -23,6 +23,8 @@ pub struct ComputeState {
     /// By name.
     pub groups: Timelines<Group>,
     pub default_subnets: Vec<String>,
+    /// Subnets, each with an instance type that its zone lacks.
+    pub unoffered: Vec<(String, String)>,
     pub parameters: BTreeMap<String, String>,
     /// By group name, oldest first. They outlive their group.
     pub activities: BTreeMap<String, Vec<Activity>>,
@@ -51,6 +53,12 @@ impl ComputeState {
         self.parameters.insert(IMAGE_PARAMETER.into(), "ami-00000000000000001".into());
     }
 
+    pub(super) fn subnets_for(&self, instance_types: &[String]) -> Vec<String> {
+        let offers = |subnet: &String, name: &String| !self.unoffered.contains(&(subnet.clone(), name.clone()));
+        let offering = |subnet: &&String| instance_types.iter().any(|name| offers(subnet, name));
+        self.default_subnets.iter().filter(offering).cloned().collect()
+    }
+
     /// The template version that a group launches.
     pub fn launched_by(&self, launch: &Launch, time: Millis) -> Option<&TemplateVersion> {
         let versions = &self.templates.at(&launch.template_id, time)?.versions;
@@ -66,7 +74,11 @@ fn invalid(message: impl Into<String>) -> CloudError {
     refusal(400, "ValidationError", message)
 }
 
-/// A new version keeps each setting of its source that the request leaves out.
+fn no_template(id: &str) -> String {
+    format!("The specified launch template, with template ID {id}, does not exist.")
+}
+
+/// A new version keeps each setting of its source that the request leaves out, except its volumes' snapshots.
 fn inherit(source: &TemplateData, mut data: TemplateData) -> TemplateData {
     data.instance_profile = data.instance_profile.or_else(|| source.instance_profile.clone());
     data.user_data = data.user_data.or_else(|| source.user_data.clone());
@@ -75,7 +87,9 @@ fn inherit(source: &TemplateData, mut data: TemplateData) -> TemplateData {
     }
     if data.volumes.is_empty() {
         data.volumes.clone_from(&source.volumes);
+        data.volumes.iter_mut().for_each(|volume| volume.unmodelled.snapshot = None);
     }
+    data.has_interfaces = source.has_interfaces;
     data
 }
 
@@ -119,6 +133,9 @@ impl State {
                 let versions = &self.need_template(id)?.versions;
                 let version = match source_version.map(|number| versions.get(number as usize - 1)) {
                     None => TemplateVersion { data: data.clone(), key_pair: None },
+                    Some(Some(source)) if source.data.has_interfaces && !data.security_groups.is_empty() => {
+                        return Err(refusal(400, "InvalidParameterCombination", "Groups belong in the interface"));
+                    }
                     Some(Some(source)) => {
                         TemplateVersion { data: inherit(&source.data, data.clone()), ..source.clone() }
                     }
@@ -214,8 +231,10 @@ impl State {
     }
 
     fn need_template(&self, id: &str) -> CloudResult<&Template> {
-        let message = format!("The specified launch template, with template ID {id}, does not exist.");
-        self.compute.templates.latest(id).ok_or_else(|| refusal(400, "InvalidLaunchTemplateId.NotFound", message))
+        self.compute
+            .templates
+            .latest(id)
+            .ok_or_else(|| refusal(400, "InvalidLaunchTemplateId.NotFound", no_template(id)))
     }
 
     /// Checks what a request names, and gives the group's settings after it.
@@ -226,9 +245,9 @@ impl State {
             let bad = |why: &str| invalid(format!("You must use a valid fully-formed launch template. {why}"));
             (self.compute.templates.at(&launch.template_id, templates))
                 .and(self.compute.templates.latest(&launch.template_id))
-                .ok_or_else(|| bad("The specified launch template does not exist."))?;
+                .ok_or_else(|| bad(&no_template(&launch.template_id)))?;
             let version = self.compute.launched_by(launch, templates);
-            let data = &version.ok_or_else(|| bad("The specified launch template version does not exist."))?.data;
+            let data = &version.ok_or_else(|| bad("Could not find the specified version."))?.data;
             data.instance_profile.iter().try_for_each(|name| self.sees_profile(name, ec2)).map_err(|why| bad(&why))?;
         }
         if asked.service_linked_role.as_ref().is_some_and(|arn| self.role_by_arn(arn, autoscaling).is_none()) {
@@ -244,8 +263,12 @@ impl State {
                 "Desired capacity:{desired} must be between min size:{min} and max size:{max}"
             )));
         }
+        let launch = asked.launch.or(before.launch);
+        if launch.as_ref().and_then(|launch| launch.mix.as_ref()).is_some_and(|mix| mix.on_demand_base > max) {
+            return Err(invalid(format!("Max bound, {max}, must be greater than or equal to OnDemandBaseCapacity")));
+        }
         Ok(GroupSettings {
-            launch: asked.launch.or(before.launch),
+            launch,
             min: Some(min),
             max: Some(max),
             desired: Some(desired),
@@ -278,8 +301,8 @@ fn describe(write: &ComputeWrite) -> (&'static str, &str) {
 
 #[async_trait]
 impl Compute for Process {
-    async fn default_subnets(&self) -> CloudResult<Vec<String>> {
-        self.read("ec2:DescribeSubnets", "", |state| Ok(state.compute.default_subnets.clone())).await
+    async fn default_subnets(&self, instance_types: &[String]) -> CloudResult<Vec<String>> {
+        self.read("ec2:DescribeSubnets", "", |state| Ok(state.compute.subnets_for(instance_types))).await
     }
 
     async fn parameter(&self, name: &str) -> CloudResult<Option<String>> {

@@ -36,8 +36,8 @@ impl Probes for Process {
         &self.probe_memory
     }
 
-    async fn any_subnet(&self) -> CloudResult<Option<String>> {
-        self.read("ec2:DescribeSubnets", "", |state| Ok(state.compute.default_subnets.first().cloned())).await
+    async fn any_subnet(&self, instance_type: &str) -> CloudResult<Option<String>> {
+        self.read("ec2:DescribeSubnets", "", |state| Ok(state.compute.subnets_for(&[instance_type.into()]).pop())).await
     }
 
     async fn dry_run_instance(&self, launch: &DryRun<'_>) -> CloudResult<()> {

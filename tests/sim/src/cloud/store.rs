@@ -35,8 +35,7 @@ impl Store for Process {
 
     async fn commit(&self, writes: &[Write]) -> CloudResult<Commit> {
         let keys: BTreeSet<_> = writes.iter().map(|write| condition(write).0).collect();
-        let changed = writes.iter().filter(|write| !matches!(write, Write::Check(..)));
-        let target = changed.map(|write| name(condition(write).0)).collect::<Vec<_>>().join(", ");
+        let target = writes.iter().map(|write| name(condition(write).0)).collect::<Vec<_>>().join(", ");
         let mut refused = 0;
         let committed = self.write("dynamodb:TransactWriteItems", &target, |state| {
             if keys.len() != writes.len() || !(1..=MAX_WRITES).contains(&writes.len()) {
@@ -55,7 +54,6 @@ impl Store for Process {
                 match write {
                     Write::Put(item, _) => state.ledger.insert(item.key.clone(), state.item_as_stored(item.clone())),
                     Write::Delete(key) => state.ledger.remove(key),
-                    Write::Check(..) => None,
                 };
             }
             Ok(Commit::Done)
@@ -71,7 +69,6 @@ fn condition(write: &Write) -> (&ItemKey, Expect) {
     match write {
         Write::Put(item, expect) => (&item.key, *expect),
         Write::Delete(key) => (key, Expect::Anything),
-        Write::Check(key, version) => (key, Expect::Version(*version)),
     }
 }
 

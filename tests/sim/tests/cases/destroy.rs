@@ -34,6 +34,45 @@ fn destroy_straight_after_apply_is_not_fooled_by_reads_that_show_nothing_yet() {
 }
 
 #[test]
+fn a_fresh_group_that_reads_as_absent_is_waited_for_until_it_is_gone() {
+    let spec = "name: web\ngroups:\n  web: { image: ami-0123456789abcdef0, instance_type: t3.micro }\n";
+    for seed in 0..20 {
+        let lags = Lags::default().with_stale_reads(Lag::between(seconds(0), minutes(2)));
+        simulate(seed, Conditions { instance_time: seconds(10), ..lags.into() }, async |world| {
+            world.ok(apply(spec)).await;
+            world.ok(destroy("web").forced()).await;
+            let is_gone = world.state().compute.groups.latest("web-web").is_none();
+            assert!(is_gone, "seed {seed}\n{}", world.trace());
+        });
+    }
+}
+
+#[test]
+fn a_service_linked_role_that_is_gone_is_not_missed_when_its_deletion_is_denied() {
+    calm(async |world| {
+        world
+            .ok(apply("name: web\nroles: { fleet: { service_linked: autoscaling.amazonaws.com, suffix: web } }"))
+            .await;
+        world.fail("iam:DeleteServiceLinkedRole", usize::MAX, Fault::denied());
+        world.fails(destroy("web"), Kind::AccessDenied).await;
+
+        world.iam(IamWrite::DeleteServiceLinkedRole { role: FLEET.into() });
+        sleep(minutes(30)).await;
+        world.ok(destroy("web")).await;
+    });
+}
+
+#[test]
+fn a_group_with_an_on_demand_base_is_drained_within_it() {
+    calm(async |world| {
+        let mixed = format!("{WEB}    instance_types: [t3a.micro]\n    spot: {{ percent: 50, on_demand_base: 1 }}\n");
+        world.ok(apply(&mixed)).await;
+        world.ok(destroy("web")).await;
+        assert!(world.state().compute.groups.latest("web-web").is_none());
+    });
+}
+
+#[test]
 fn destroying_twice_is_harmless_and_an_unknown_stack_is_named() {
     calm(async |world| {
         assert_mentions(&world.fails(destroy("web"), Kind::UnknownStack).await.message, "web");

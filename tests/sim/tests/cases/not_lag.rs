@@ -105,12 +105,14 @@ fn a_service_linked_role_that_exists_is_used_and_not_owned() {
 
 #[test]
 fn access_denied_fails_at_once_and_what_was_made_can_be_destroyed() {
-    for operation in ["iam:CreateRole", "iam:AttachRolePolicy", "kms:CreateKey", "autoscaling:CreateAutoScalingGroup"] {
+    // A write to what was just tagged is doubted for ten seconds.
+    let denied = [("iam:CreateRole", 5), ("kms:CreateKey", 5), ("autoscaling:CreateAutoScalingGroup", 5)];
+    for (operation, within) in denied.into_iter().chain([("iam:AttachRolePolicy", 15)]) {
         calm(async |world| {
             let (start, started) = (facts(&world), world.clock.now());
             world.fail(operation, usize::MAX, Fault::denied());
             assert_mentions(&world.fails(apply(FULL), Kind::AccessDenied).await.message, operation);
-            assert!(world.since(started) < seconds(5), "{operation}: {:?}", world.since(started));
+            assert!(world.since(started) < seconds(within), "{operation}: {:?}", world.since(started));
 
             world.ok(destroy("web")).await;
             assert_eq!(facts(&world), start);
@@ -119,13 +121,50 @@ fn access_denied_fails_at_once_and_what_was_made_can_be_destroyed() {
 }
 
 #[test]
+fn a_denial_is_lag_only_while_the_stack_s_tag_is_new() {
+    let inline = allowing("s3:GetObject");
+    let parts = format!("managed_policies: ['{BASIC}'], inline_policies: {{ read: {inline} }}, instance_profile: true");
+    for operation in ["iam:AttachRolePolicy", "iam:PutRolePolicy", "iam:AddRoleToInstanceProfile"] {
+        // Denied briefly while reads show the tag, and then for as long as they hide it.
+        for (denied_for, hidden_for) in [(5, 0), (120, 120)] {
+            simulate(1, Lags { iam: Lag::of(seconds(hidden_for)), ..Lags::default() }, async |world| {
+                let (clock, started) = (world.clock, world.clock.now());
+                world.inject(move |call| {
+                    (call.operation == operation && clock.since(started) < seconds(denied_for)).then(Fault::denied)
+                });
+                world.ok(apply(&app_with(&parts))).await;
+                assert!(count(&world, operation) > 5, "{operation}");
+            });
+        }
+    }
+    calm(async |world| {
+        world.ok(apply(&app_with(""))).await;
+        world.fail("iam:AttachRolePolicy", 1, Fault::denied());
+        world.fails(apply(&app_with(&format!("managed_policies: ['{BASIC}']"))), Kind::AccessDenied).await;
+    });
+}
+
+#[test]
 fn a_missing_policy_parameter_or_default_vpc_is_named_before_anything_is_written() {
     calm(async |world| {
         let yaml = app_with("managed_policies: ['arn:aws:iam::aws:policy/Nope']");
         assert_mentions(&refused(&world, &yaml, Kind::UnknownResource).await, "Nope");
         assert_mentions(&refused(&world, &WEB.replace("al2023", "al1999"), Kind::UnknownResource).await, "al1999");
+        let subnets = world.state().compute.default_subnets.clone();
+        world.state().compute.unoffered.extend(subnets.into_iter().map(|subnet| (subnet, "t0.nope".into())));
+        assert_mentions(&refused(&world, &WEB.replace("t3.micro", "t0.nope"), Kind::UnknownResource).await, "t0.nope");
         world.state().compute.default_subnets.clear();
         assert_mentions(&refused(&world, WEB, Kind::UnknownResource).await, "subnets");
+    });
+}
+
+#[test]
+fn a_group_is_not_put_in_a_zone_that_lacks_its_instance_type() {
+    calm(async |world| {
+        let subnets = world.state().compute.default_subnets.clone();
+        world.state().compute.unoffered.push((subnets[0].clone(), "t3.micro".into()));
+        world.ok(apply(WEB)).await;
+        assert_eq!(group(&world, "web-web").view.settings.subnets.unwrap(), subnets[1..]);
     });
 }
 

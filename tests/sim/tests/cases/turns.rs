@@ -26,6 +26,23 @@ fn two_applies_of_one_stack_take_turns() {
 }
 
 #[test]
+fn a_direct_run_of_short_steps_shows_its_progress_to_others() {
+    calm(async |world| {
+        for operation in ["iam:CreateServiceLinkedRole", "kms:CreateKey", "ec2:CreateLaunchTemplate"] {
+            world.fail(operation, 1, Fault::Pause(std::time::Duration::from_millis(700)));
+        }
+        let onlooker = async {
+            while count(&world, "ec2:CreateLaunchTemplate") == 0 {
+                sleep(std::time::Duration::from_millis(10)).await;
+            }
+            world.status("web").await
+        };
+        let (_, seen) = tokio::join!(world.ok(apply(WEB)), onlooker);
+        assert_eq!((seen.status, seen.resources["roles.fleet"].status), (Status::Running, Status::Running));
+    });
+}
+
+#[test]
 fn a_killed_runs_hold_lapses_within_fifteen_seconds() {
     for polls in [0, 5, 60] {
         simulate(1, lag_of(120), async |world| {

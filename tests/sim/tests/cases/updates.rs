@@ -1,6 +1,6 @@
 //! Plans, and applies of a changed spec.
 
-use iamready_core::cloud::Launch;
+use iamready_core::cloud::{Launch, UnmodelledVolume};
 
 use crate::prelude::*;
 
@@ -171,6 +171,32 @@ fn a_template_setting_that_the_spec_does_not_model_is_kept_and_is_not_drift() {
         let launch = launch(&world);
         let version = world.state().compute.launched_by(&launch, u64::MAX).cloned().unwrap();
         assert_eq!((version.data.instance_type.as_str(), version.key_pair.as_deref()), ("t3.small", Some("ops")));
+    });
+}
+
+#[test]
+fn a_new_template_version_keeps_a_volume_s_snapshot_and_an_interface_s_groups() {
+    calm(async |world| {
+        let spec = format!("{WEB}    security_groups: [sg-00000001]\n");
+        world.ok(apply(&spec)).await;
+        let launch = |world| -> Launch { group(world, "web-web").view.settings.launch.unwrap() };
+        let unmodelled =
+            UnmodelledVolume { snapshot: Some("snap-1".into()), outlives_instance: true, ..Default::default() };
+        let (id, now) = (launch(&world).template_id, world.clock.now());
+        world.state().compute.templates.edit(&id, now, |template| {
+            template.versions[0].data.has_interfaces = true;
+            template.versions[0].data.volumes[0].unmodelled = unmodelled.clone();
+        });
+        assert_eq!(world.status("web").await.drifted, Some(false));
+
+        world.ok(apply(&spec.replace("t3.micro", "t3.small"))).await;
+        let launch = launch(&world);
+        let data = world.state().compute.launched_by(&launch, u64::MAX).cloned().unwrap().data;
+        assert_eq!((data.instance_type.as_str(), &data.volumes[0].unmodelled), ("t3.small", &unmodelled));
+        assert_eq!(data.security_groups, ["sg-00000001"]);
+
+        let failure = world.fails(apply(&spec.replace("sg-00000001", "sg-00000002")), Kind::CloudRefused).await;
+        assert_mentions(&failure.message, "network interface");
     });
 }
 

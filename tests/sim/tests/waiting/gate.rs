@@ -71,6 +71,8 @@ fn a_stale_read_of_the_trust_policy_does_not_fail_the_gate_but_a_wrong_one_does(
             let trusting = |service: &str| json!({ "app": { "trust": [service], "ready_for": ["lambda"] } });
             let report = apply(&world, trusting("ec2.amazonaws.com")).await;
             assert_fails(&report, Kind::ProbeFailed, "does not name lambda.amazonaws.com");
+            assert!(world.state().calls.iter().all(|call| !call.is_write || call.is_to_ledger()));
+            assert_eq!(apply(&world, json!({ "app": { "trust": ["ec2.amazonaws.com"] } })).await.error, None);
             world.settle().await;
             assert_eq!(apply(&world, trusting("lambda.amazonaws.com")).await.error, None, "seed {seed}");
         });

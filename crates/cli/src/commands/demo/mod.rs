@@ -26,7 +26,7 @@ const SPEC: &[u8] = include_bytes!("../../../assets/web.yaml");
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// How long KMS and Auto Scaling take to see a new role; IAM's own reads take half as long
-    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = iamready_core::clock::parse_duration)]
     lag: Duration,
     #[command(flatten)]
     functions: Functions,

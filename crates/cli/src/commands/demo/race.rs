@@ -9,12 +9,14 @@ use serde_json::json;
 use crate::output::say;
 use crate::text::{Line, Tone};
 
+const INSTANCE_TYPE: &str = "t3.micro";
+
 const NAME: &str = "by-hand";
 const IMAGE: &str = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64";
 
 /// Shows whatever the cloud answers. Only a fault in the preparation is an error.
 pub async fn run(cloud: &Cloud) -> CloudResult<()> {
-    let (launch, subnets) = (template(cloud).await?, cloud.compute.default_subnets().await?);
+    let (launch, subnets) = (template(cloud).await?, cloud.compute.default_subnets(&[INSTANCE_TYPE.into()]).await?);
 
     let role =
         IamWrite::CreateServiceLinkedRole { service: "autoscaling.amazonaws.com".into(), suffix: Some(NAME.into()) };
@@ -49,7 +51,7 @@ pub async fn run(cloud: &Cloud) -> CloudResult<()> {
 
 async fn template(cloud: &Cloud) -> CloudResult<Launch> {
     let image = cloud.compute.parameter(IMAGE).await?.unwrap_or_default();
-    let data = TemplateData { image, instance_type: "t3.micro".into(), ..TemplateData::default() };
+    let data = TemplateData { image, instance_type: INSTANCE_TYPE.into(), ..TemplateData::default() };
     let write =
         ComputeWrite::CreateLaunchTemplate { name: NAME.into(), data, tags: Tags::new(), client_token: NAME.into() };
     let template_id = cloud.compute.write(&write).await?.id.unwrap_or_default();

@@ -9,7 +9,6 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::converge::{BETWEEN_LOOKS, SECOND_LOOKS};
 use super::entries::{self, Entry};
 use super::units::{Builder, Draft};
 use super::{Assessment, Job, Managed, Scope};
@@ -18,7 +17,7 @@ use crate::engine::RunKind;
 use crate::errors::{Class, CloudError};
 use crate::failure::{Failure, Kind, Stop};
 use crate::ledger::{Record, RecordKind, Retired, STALE_HORIZON, claims};
-use crate::polling::{backoff, patiently};
+use crate::polling::{backoff, look_again, patiently};
 use edit::{Membership, edited, memberships};
 
 /// Google says that a new service account may take a minute or more to be usable.
@@ -65,15 +64,12 @@ impl Builder<'_> {
 impl Managed for Project {
     async fn assess(&self, scope: &Scope, record: &Record) -> Result<Assessment, Stop> {
         let recorded = record.details::<Details>().entries;
-        let mut present = memberships(&read(scope, record).await?);
         let expected = &entries::items(&recorded) & &entries::items(&self.0);
-        for _ in 0..SECOND_LOOKS {
-            if expected.is_subset(&present) || !scope.is_within(record.written_at, STALE_HORIZON) {
-                break;
-            }
-            tokio::time::sleep(BETWEEN_LOOKS).await;
-            present.extend(memberships(&read(scope, record).await?));
-        }
+        let may_be_stale = scope.is_within(record.written_at, STALE_HORIZON);
+        let read = async || read(scope, record).await.map(|policy| memberships(&policy));
+        let is_surprising = |present: &_| may_be_stale && !expected.is_subset(present);
+        let together = |present| async move { Ok::<_, Stop>(&present | &read().await?) };
+        let present = look_again(read().await?, is_surprising, together).await?;
         let missing = |entry: &Entry<Membership>| &entry.items - &present;
         // Removals are part of the one write, so there is nothing to trim later.
         Ok(Assessment {

@@ -10,8 +10,7 @@ use crate::cloud::{LakeObject, LakePermissions};
 use crate::errors::{CloudError, CloudResult};
 use crate::failure::Stop;
 use crate::ledger::{Expect, ItemKey, STALE_HORIZON, Write};
-use crate::polling::patiently;
-use crate::resources::converge::{BETWEEN_LOOKS, SECOND_LOOKS};
+use crate::polling::{look_again, patiently};
 use crate::resources::{Job, Scope};
 
 pub struct Seen<'a> {
@@ -75,16 +74,13 @@ impl<'a> Desk<'a> {
     /// The listing, without what a replica may still show of a recent revocation.
     pub async fn look(&self) -> Result<Seen<'a>, Stop> {
         let scope = self.job.scope;
-        let mut seen = Seen::read(scope, self.target).await?;
-        for _ in 0..SECOND_LOOKS {
-            let is_recent = self.book.withdrawn_at.is_some_and(|at| scope.is_within(at, STALE_HORIZON));
-            if !is_recent || self.book.others(self.target, &seen.listed).is_empty() {
-                break;
-            }
-            tokio::time::sleep(BETWEEN_LOOKS).await;
-            seen.listed = seen.listed.intersection(&Seen::read(scope, self.target).await?.listed);
-        }
-        Ok(seen)
+        let may_be_stale = self.book.withdrawn_at.is_some_and(|at| scope.is_within(at, STALE_HORIZON));
+        let read = || Seen::read(scope, self.target);
+        let is_surprising = |seen: &Seen<'a>| may_be_stale && !self.book.others(self.target, &seen.listed).is_empty();
+        let in_common = |seen: Seen<'a>| async move {
+            Ok(Seen { listed: seen.listed.intersection(&read().await?.listed), ..seen })
+        };
+        look_again(read().await?, is_surprising, in_common).await
     }
 
     /// Writes the book, unless another stack has since it was read: then the attempt starts over.

@@ -14,7 +14,6 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::converge::{BETWEEN_LOOKS, SECOND_LOOKS};
 use super::entries::{self, Entry};
 use super::units::{Builder, Draft};
 use super::{Assessment, Job, Lookup, Managed, Scope};
@@ -22,6 +21,7 @@ use crate::cloud::LakePermissions;
 use crate::errors::{Class, CloudError};
 use crate::failure::{Failure, Kind, Stop};
 use crate::ledger::{Record, RecordKind, Retired, STALE_HORIZON};
+use crate::polling::look_again;
 use crate::probe::Consumer;
 use access::{Access, Right};
 use book::with_permissions;
@@ -86,14 +86,10 @@ impl Managed for Grants {
     async fn assess(&self, scope: &Scope, record: &Record) -> Result<Assessment, Stop> {
         let recorded = record.details::<Details>().entries;
         let expected = access(&recorded).intersection(&access(&self.entries));
-        let mut seen = Seen::read(scope, &self.target).await?;
-        for _ in 0..SECOND_LOOKS {
-            if seen.missing(&expected).is_empty() || !scope.is_within(record.written_at, STALE_HORIZON) {
-                break;
-            }
-            tokio::time::sleep(BETWEEN_LOOKS).await;
-            seen = Seen::read(scope, &self.target).await?;
-        }
+        let may_be_stale = scope.is_within(record.written_at, STALE_HORIZON);
+        let read = || Seen::read(scope, &self.target);
+        let is_surprising = |seen: &Seen<'_>| may_be_stale && !seen.missing(&expected).is_empty();
+        let seen = look_again(read().await?, is_surprising, |_| read()).await?;
         let missing = |entry: &Entry<Right>| seen.missing(&access([entry])).rights().collect();
         Ok(entries::assess(scope, record, (&recorded, &self.entries), "permissions", missing))
     }
