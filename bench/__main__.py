@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench import functions, lags, scale, tools, validate
+from bench import functions, lags, scale, schedule, tools, validate
 from bench.contenders import TITLES
 from bench.report import replace_section
 from bench.settings import Settings
@@ -15,6 +15,7 @@ SECTIONS = {
     "lags": lags.measure,
     "chains": scale.chains,
     "roles": scale.roles,
+    "schedule": schedule.measure,
     "functions": functions.measure,
     "validate": validate.measure,
 }
