@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use iamready_core::failure::Kind;
 use iamready_core::report::{Report, Status};
@@ -25,9 +26,14 @@ fn grants_to(principal: &str) -> Vec<Value> {
 }
 
 /// One entry to a page, and each wildcard spelled out.
-fn make_listings_awkward() {
+///
+/// The sandbox pages by position, so one test's revocation would make another's listing of the same table skip an
+/// entry. They take turns.
+fn make_listings_awkward() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
     let lakeformation = LakeFaults { spells_out_wildcards: true, ..LakeFaults::default() };
     world().set_faults(Faults { lakeformation, page_size: Some(1), ..Faults::scoped("ListPermissions") });
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[test]
@@ -40,7 +46,7 @@ fn the_lake_formation_example_is_ready_through_the_workflow_with_an_empty_plan()
     let lakeformation = LakeFaults { listing_lag: Duration::from_secs(1), ..LakeFaults::default() };
     let lag = Lag { lakeformation: Duration::from_secs(2), ..Lag::default() };
     world().set_faults(Faults { lag, lakeformation, rules: vec![busy, unseen], ..Faults::scoped("analytics") });
-    make_listings_awkward();
+    let _turn = make_listings_awkward();
 
     let report = on_example(&["apply"], example);
 
@@ -78,7 +84,7 @@ fn every_kind_of_resource_and_principal_reads_back_and_is_revoked() {
     let stack = world().stack("kinds", Mode::Direct);
     let counts = || [account, unit, "IAM_ALLOWED_PRINCIPALS"].map(|principal| grants_to(principal).len());
 
-    make_listings_awkward();
+    let _turn = make_listings_awkward();
     stack.apply(&spec).succeeds();
     assert!(world().calls().iter().any(|call| call.action == "ListPermissions" && call.mentions("NextToken")));
     // SELECT on a table is listed apart from its other permissions.
@@ -190,9 +196,11 @@ fn twenty_stacks_and_an_outside_writer_lose_no_member_and_leave_none_behind() {
         let done = AtomicBool::new(false);
         thread::scope(|scope| {
             scope.spawn(|| {
+                let started = Instant::now();
                 while !done.load(Relaxed) {
                     outsiders.insert(add(user(&format!("guest{}", outsiders.len()))));
-                    thread::sleep(Duration::from_millis(200));
+                    // Ever longer, or on a slow machine no run's read and write would fit between two of these.
+                    thread::sleep(Duration::from_millis(200).max(started.elapsed() / 20));
                 }
             });
             let mut runs = Vec::from_iter(applied.clone().map(|stack| scope.spawn(move || apply(stack))));

@@ -32,7 +32,8 @@ fn post_user(name: &str) -> reqwest::RequestBuilder {
 
 #[tokio::test]
 async fn a_lost_reply_is_performed_and_a_dropped_call_is_not() {
-    rules("cut", vec![Rule::nth(2, "iam", "Create*", Effect::LoseReply), Rule::nth(3, "iam", "", Effect::Drop)]);
+    // Without the hyphen, the scope would take in other tests' calls that name AWSLambdaBasicExecutionRole.
+    rules("cut-", vec![Rule::nth(2, "iam", "Create*", Effect::LoseReply), Rule::nth(3, "iam", "", Effect::Drop)]);
     let mut answered = Vec::new();
     for name in ["cut-1", "cut-2", "cut-3", "cut-4"] {
         answered.push((post_user(name).send().await.is_ok(), user_exists(name)));

@@ -140,6 +140,8 @@ fn schemathesis_finds_no_departure_from_the_openapi_document() {
     let authorization = format!("Authorization: {}", signature("execute-api"));
     Invocation::of(&validator("schemathesis"), &["run", document.to_str().unwrap(), "--url", &site.api_url])
         .args(&["--header", &authorization, "--seed", "1", "--max-examples", "12", "--phases", "fuzzing"])
+        // Or it would build requests from what it reads of other tests' stacks, whatever the seed.
+        .file("schemathesis.toml", "[phases.fuzzing.extra-data-sources]\nresponses = false\n")
         // A spec that fits the schema can still be invalid, as with a dangling reference.
         .args(&["--checks", "all", "--exclude-checks", "positive_data_acceptance"])
         .args(&["--suppress-health-check", "all", "--generation-database", "none", "--request-timeout", "300"])

@@ -180,6 +180,8 @@ impl Site {
             pages.push(self.ended(&page));
             known.push(page);
         }
+        // Several may have begun between two listings.
+        pages.sort_by_key(|page| parsed(&page["input"])["after"].as_str().map(String::from));
         pages
     }
 

@@ -30,8 +30,20 @@ fn the_web_example_outlasts_the_lag_and_leaves_a_report_an_event_logs_and_metric
         (&output["run"], &json!("ready"), &json!(3))
     );
 
-    let lines = eventually("the metrics", || {
-        Some(site.log_lines()).filter(|lines| lines.iter().any(|it| it.contains("\"Lag\"")))
+    let role = &output["resources"]["roles.fleet"];
+    let lags = ["iam", "kms", "autoscaling"].map(|consumer| {
+        let lag = role["accepted"][consumer]["after_ms"].as_u64().unwrap() - role["created_after_ms"].as_u64().unwrap();
+        (consumer, json!([lag]))
+    });
+    let lines = eventually("a metric of each consumer's lag", || {
+        let lines = site.log_lines();
+        let logged: Vec<Value> = lines.iter().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        if lags.iter().all(|(consumer, lag)| logged.iter().any(|it| it["Consumer"] == *consumer && it["Lag"] == *lag)) {
+            return Some(lines);
+        }
+        // A busy emulator holds a function's last lines back until its next invocation.
+        site.apply(&json!({ "name": "nudge" }));
+        None
     });
     assert!(!lines.iter().any(|line| line.contains(SECRET) || line.contains("Credential")));
     let by_lambda = |line: &&String| ["START ", "END ", "REPORT "].iter().any(|start| line.starts_with(start));
@@ -40,11 +52,6 @@ fn the_web_example_outlasts_the_lag_and_leaves_a_report_an_event_logs_and_metric
     let created = created.expect("a line for CreateKey");
     assert_eq!((&created["spans"][0]["run"], &created["spans"][1]["resource"]), (&output["run"], &json!("keys.disk")));
     assert!(created["request_id"].is_string(), "{created}");
-    let role = &output["resources"]["roles.fleet"];
-    for consumer in ["iam", "kms", "autoscaling"] {
-        let lag = role["accepted"][consumer]["after_ms"].as_u64().unwrap() - role["created_after_ms"].as_u64().unwrap();
-        assert!(lines.iter().any(|line| line["Consumer"] == consumer && line["Lag"] == json!([lag])), "{consumer}");
-    }
 }
 
 #[test]

@@ -16,10 +16,15 @@ pub fn inventory(projects: &[&str]) -> Inventory {
     lines
 }
 
-fn list(operation: &str, params: Value, field: &str) -> Vec<Value> {
-    let answer = world().outsider(operation, params);
-    assert!(["Marker", "NextMarker", "NextToken"].iter().all(|more| answer[more].is_null()), "{operation} has pages");
-    answer[field].as_array().cloned().unwrap_or_default()
+fn list(operation: &str, mut params: Value, field: &str) -> Vec<Value> {
+    let mut items = Vec::new();
+    loop {
+        let answer = world().outsider(operation, params.clone());
+        items.extend(answer[field].as_array().cloned().unwrap_or_default());
+        let tokens = [("Marker", "Marker"), ("NextMarker", "Marker"), ("NextToken", "NextToken")];
+        let Some((given, sent)) = tokens.into_iter().find(|(given, _)| !answer[given].is_null()) else { return items };
+        params[sent] = answer[given].clone();
+    }
 }
 
 fn iam() -> Inventory {

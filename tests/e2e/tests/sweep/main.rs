@@ -20,9 +20,11 @@ const SPEC: &str = include_str!("spec.yaml");
 const AT_ONCE: usize = 4;
 /// Longer than the test: only the kill ends the wait.
 const HELD: Effect = Effect::Hold(Duration::from_secs(3600));
-/// The ledger is written too often for a stack each, so this many stacks lose every so-manyth reply between them.
+/// A run survives a lost reply, so this many stacks between them lose every reply of the ledger's.
 const LEDGER_STRIDE: u64 = 3;
 const LEDGER_WRITE: (&str, &str) = ("dynamodb", "TransactWriteItems");
+/// The writes that change what a later run does. The others, progress and renewals, come by the clock.
+const LEDGER_ITEMS: [&str; 3] = ["resource#", "claim#", "target#"];
 
 #[derive(Debug, Clone, Copy)]
 enum Command {
@@ -72,7 +74,7 @@ fn no_lost_reply_and_no_kill_leaves_a_duplicate_or_an_orphan() {
 
 /// No name is part of another.
 fn name(number: usize) -> String {
-    format!("sweep{number:02}")
+    format!("sweep{number:03}")
 }
 
 /// What is new for one stack, without its name.
@@ -84,8 +86,9 @@ fn added(now: &Inventory, before: &Inventory, stack: &str) -> Vec<String> {
 /// A stack takes the nth write of the apply and the nth of the destroy, once for each effect.
 fn cases(calls: [&[Call]; 2]) -> Vec<Case> {
     let mut plans = Vec::new();
-    for effect in [Effect::LoseReply, HELD] {
-        let rules = calls.map(|calls| rule_for_each_cloud_write(calls, &effect));
+    let lost = calls.map(|calls| rule_for_each_cloud_write(calls, &Effect::LoseReply));
+    let held = calls.map(|calls| [rule_for_each_cloud_write(calls, &HELD), hold_for_each_ledger_write(calls)].concat());
+    for rules in [lost, held] {
         let longest = rules.iter().map(Vec::len).max().unwrap();
         plans.extend((0..longest).map(|at| rules.each_ref().map(|rules| Vec::from_iter(rules.get(at).cloned()))));
     }
@@ -118,21 +121,44 @@ fn rule_for_each_cloud_write(calls: &[Call], effect: &Effect) -> Vec<Rule> {
     rules.collect()
 }
 
+fn hold_for_each_ledger_write(calls: &[Call]) -> Vec<Rule> {
+    let rules = LEDGER_ITEMS.into_iter().flat_map(|item| {
+        let writes = calls.iter().filter(|call| call.action == LEDGER_WRITE.1 && call.mentions(item)).count();
+        assert!(writes > 0, "no write of {item}");
+        (1..=writes as u64).map(move |nth| Rule::nth(nth, LEDGER_WRITE.0, LEDGER_WRITE.1, HELD).containing(item))
+    });
+    rules.collect()
+}
+
 /// Runs the command for every case, and returns the calls that were made.
 fn run_all(cases: &[&Case], command: Command) -> Vec<Call> {
-    let rules = cases.iter().flat_map(|case| case.rules[command as usize].clone()).collect();
-    world().set_faults(Faults { rules, ..Faults::default() });
+    let set_rules = |cases: &[&Case]| {
+        let rules = cases.iter().flat_map(|case| case.rules[command as usize].clone()).collect();
+        world().set_faults(Faults { rules, ..Faults::default() });
+    };
     let sequence = world().last_sequence();
     let is_killed = |case: &&Case| case.rules[command as usize].iter().any(|rule| rule.effect == HELD);
     let (killed, others): (Vec<&Case>, Vec<&Case>) = cases.iter().copied().partition(is_killed);
-    for_each(&killed, command, |case| case.kill(command));
+    set_rules(&killed);
+    for_each(&killed, AT_ONCE, command, |case| case.kill(command));
+    set_rules(&others);
     // The killed runs' holds lapse while the others go first.
-    for_each(&[others, killed].concat(), command, |case| case.finish(command, sequence));
-    world().calls_after(sequence)
+    for_each(&others, AT_ONCE, command, |case| case.finish(command));
+    // More at once, since some spend half a minute looking for what a recorded intent may have made.
+    for_each(&killed, 2 * AT_ONCE, command, |case| case.finish(command));
+
+    let calls = world().calls_after(sequence);
+    let rules = cases.iter().filter_map(|case| case.rules[command as usize].first());
+    let (of_ledger, of_cloud): (Vec<_>, Vec<_>) = rules.partition(|rule| rule.service == LEDGER_WRITE.0);
+    let missed = |rules: &[&Rule]| rules.iter().filter(|rule| !has_fired(rule, &calls)).count();
+    assert_eq!(missed(&of_cloud), 0, "a write was never made");
+    // Writes to the ledger that coincide are sent as one, so a run may make fewer than the clean one.
+    assert!(missed(&of_ledger) <= of_ledger.len() / 2, "{} of {}", missed(&of_ledger), of_ledger.len());
+    calls
 }
 
 /// A few at a time: with all at once, a busy machine's emulators answer too late for any to get on.
-fn for_each(cases: &[&Case], command: Command, work: impl Fn(&Case) + Sync) {
+fn for_each(cases: &[&Case], at_once: usize, command: Command, work: impl Fn(&Case) + Sync) {
     let next = AtomicUsize::new(0);
     let worker = || {
         while let Some(case) = cases.get(next.fetch_add(1, Relaxed)) {
@@ -140,25 +166,29 @@ fn for_each(cases: &[&Case], command: Command, work: impl Fn(&Case) + Sync) {
             work(case);
         }
     };
-    thread::scope(|scope| (0..AT_ONCE).for_each(|_| drop(scope.spawn(worker))));
+    thread::scope(|scope| (0..at_once).for_each(|_| drop(scope.spawn(worker))));
 }
 
 impl Case {
     fn kill(&self, command: Command) {
         let (mut seen, running) = (world().last_sequence(), self.invocation(command).spawn());
-        eventually("the write whose reply is held", || {
-            assert_eq!(running.stdout(), "", "{} ended before the write", self.stack);
-            has_fired(&self.rules[command as usize][0], &mut seen).then_some(())
+        let is_held = eventually("the write whose reply is held", || {
+            let has_ended = !running.stdout().is_empty();
+            let calls = world().calls_after(seen);
+            seen = calls.last().map_or(seen, |call| call.sequence);
+            has_fired(&self.rules[command as usize][0], &calls).then_some(true).or(has_ended.then_some(false))
         });
-        assert_eq!(running.signal(Signal::SIGKILL).code, None, "{} ended before the kill", self.stack);
+        if is_held {
+            assert_eq!(running.signal(Signal::SIGKILL).code, None, "{} ended before the kill", self.stack);
+        } else {
+            running.wait().succeeds();
+        }
     }
 
     /// After a lost reply the same run must finish. After a kill, the next one must.
-    fn finish(&self, command: Command, mut seen: u64) {
+    fn finish(&self, command: Command) {
         let report = self.invocation(command).run().succeeds();
         assert_eq!(report.status, [Status::Ready, Status::Destroyed][command as usize]);
-        let rule = self.rules[command as usize].first();
-        assert!(rule.is_none_or(|rule| has_fired(rule, &mut seen)), "{} never made the write", self.stack);
     }
 
     fn invocation(&self, command: Command) -> Invocation {
@@ -171,9 +201,6 @@ impl Case {
     }
 }
 
-/// Looks at the calls after `seen`, and moves it on.
-fn has_fired(rule: &Rule, seen: &mut u64) -> bool {
-    let calls = world().calls_after(*seen);
-    *seen = calls.last().map_or(*seen, |call| call.sequence);
+fn has_fired(rule: &Rule, calls: &[Call]) -> bool {
     calls.iter().any(|call| call.fault.as_ref() == Some(&rule.effect) && call.caller == rule.caller)
 }

@@ -56,6 +56,8 @@ fn the_arn_appears_only_when_the_role_is_ready_however_many_invocations_that_tak
 
     let id = describe("lifelong")["StackId"].as_str().unwrap().to_owned();
     world().outsider("cloudformation:DeleteStack", json!({ "StackName": "lifelong" }));
+    // The emulator answers before it changes the status.
+    eventually("the deletion to begin", || (describe(&id)["StackStatus"] != "UPDATE_COMPLETE").then_some(()));
     assert_eq!(ended(&id)["StackStatus"], "DELETE_COMPLETE");
 }
 

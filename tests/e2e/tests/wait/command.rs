@@ -117,7 +117,7 @@ fn each_way_of_failing_has_its_exit_status() {
 fn what_a_killed_probe_left_is_swept_and_nothing_else() {
     let in_use = "iamready-probe-99999999999999-00000000";
     let cases =
-        [("iamready-probe-1-00000001", "iamready:probe"), (in_use, "iamready:probe"), ("iamready-probe-1-0", "team")];
+        [(in_use, "iamready:probe"), ("iamready-probe-1-00000001", "iamready:probe"), ("iamready-probe-1-0", "team")];
     let subnets = strings(&world().outsider("ec2:DescribeSubnets", json!({}))["subnetSet"], "subnetId");
     for (name, key) in cases {
         let tags = json!([{ "Key": key, "Value": name }]);
@@ -127,9 +127,10 @@ fn what_a_killed_probe_left_is_swept_and_nothing_else() {
             "TagSpecification": [{ "ResourceType": "launch-template", "Tag": tags }],
         });
         world().outsider("ec2:CreateLaunchTemplate", template);
+        // Another test's probe may have swept this case's own template already.
         let group = json!({
             "AutoScalingGroupName": name, "MinSize": 0, "MaxSize": 0, "VPCZoneIdentifier": subnets[0], "Tags": tags,
-            "LaunchTemplate": { "LaunchTemplateName": name, "Version": "1" },
+            "LaunchTemplate": { "LaunchTemplateName": in_use, "Version": "1" },
         });
         world().outsider("autoscaling:CreateAutoScalingGroup", group);
     }
@@ -137,14 +138,20 @@ fn what_a_killed_probe_left_is_swept_and_nothing_else() {
     let templates = world().outsider("ec2:DescribeLaunchTemplates", json!({}));
     let templates = strings(&templates["launchTemplates"], "launchTemplateName");
     let left = cases.map(|(name, _)| (world().group(name).is_some(), templates.iter().any(|left| left == name)));
-    assert_eq!(left, [(false, false), (true, true), (true, true)]);
+    assert_eq!(left, [(true, true), (false, false), (true, true)]);
 }
 
 #[test]
 fn measure_times_each_consumer_and_leaves_no_role() {
-    let lag = Lag { lambda: Duration::from_secs(2), ..Lag::default() };
+    let lag = Lag { lambda: ENDLESS, ..Lag::default() };
     world().set_faults(Faults { lag, ..Faults::scoped("iamready-probe-") });
-    let outcome = world().iamready(&["measure", "--rounds=1", "--quiet-for=500ms", "--json"]).run();
+    let mut measuring = world().iamready(&["measure", "--rounds=1", "--quiet-for=500ms", "--json"]).spawn();
+    let refused = || refusals("role/iamready-probe/", "lambda", 0) > 0;
+    eventually("a refusal, or the end", || (measuring.has_ended() || refused()).then_some(()));
+    // Its clock began before that refusal.
+    std::thread::sleep(Duration::from_millis(1100));
+    world().clear_faults("iamready-probe-");
+    let outcome = measuring.wait();
     let measured: Value = serde_json::from_str(&outcome.exits(0).stdout).unwrap();
     for consumer in CONSUMERS {
         assert!(measured["consumers"][consumer]["first_accepted_ms"]["p50"].is_u64(), "{outcome}");

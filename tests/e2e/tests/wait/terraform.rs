@@ -56,8 +56,11 @@ fn a_group_on_a_new_role_fails_without_the_module_and_passes_with_it() {
     project.apply_through_lag(&["-var=wait=false"]).exits(1).says("Service-Linked Role does not exist");
     assert_eq!(world().group("terraformed"), None);
 
+    // Only a role that is made now is hidden.
     hide("terraformed");
-    project.apply_through_lag(&["-var=wait=true"]).exits(0);
+    let sequence = world().last_sequence();
+    project.apply_through_lag(&["-var=wait=true", "-replace=aws_iam_service_linked_role.fleet"]).exits(0);
+    assert!(refusals("terraformed", "autoscaling", sequence) > 0, "the module met no lag");
     let calls = world().calls();
     let creates = calls.iter().filter(|call| call.action == "CreateAutoScalingGroup");
     let terraforms = creates.filter(|call| call.params["AutoScalingGroupName"] == "terraformed");
