@@ -6,7 +6,6 @@ import subprocess
 import threading
 import time
 import zipfile
-from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from queue import Queue
@@ -24,12 +23,10 @@ STARTS = 9
 
 def measure(settings: Settings) -> str:
     resident = resident_bytes(settings.binaries)
-    commands = {name: sandbox.function_command(settings.binaries, name) for name in resident}
-    zipped = {name: zipped_bytes(command[0]) for name, command in commands.items()}
-    titles = {name: f"`{name}`" + " (the command as it)" * (len(command) > 1) for name, command in commands.items()}
-    starts = {name: [1000 * first_request(commands[name]) for _ in range(STARTS)] for name in resident}
+    zipped = {name: zipped_bytes(settings.binaries / name) for name in resident}
+    starts = {name: [1000 * first_request(settings.binaries / name) for _ in range(STARTS)] for name in resident}
     rows = [
-        [titles[name], megabytes(zipped[name]), megabytes(resident[name]), f"{median(ms):.0f} ({max(ms):.0f})"]
+        [f"`{name}`", megabytes(zipped[name]), megabytes(resident[name]), f"{median(ms):.0f} ({max(ms):.0f})"]
         for name, ms in sorted(starts.items())
     ]
     largest, fullest, slowest = max(zipped.values()), max(resident.values()), max(map(max, starts.values()))
@@ -41,8 +38,7 @@ def measure(settings: Settings) -> str:
     return "\n".join([table(["function", "zipped", "resident", "first request, ms"], rows), targets(verdicts)])
 
 
-@cache
-def zipped_bytes(binary: str) -> int:
+def zipped_bytes(binary: Path) -> int:
     package = io.BytesIO()
     with zipfile.ZipFile(package, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.write(binary, "bootstrap")
@@ -86,7 +82,7 @@ def wait_in_cloudformation(cloud: sandbox.Sandbox, stack: str, role: str) -> Non
     cloudformation.get_waiter("stack_create_complete").wait(StackName=stack, WaiterConfig={"Delay": 1})
 
 
-def first_request(command: list[str]) -> float:
+def first_request(binary: Path) -> float:
     """Seconds from starting the process, with an invocation waiting, until its first call to AWS arrives."""
     arrivals: Queue[float] = Queue()
 
@@ -124,7 +120,7 @@ def first_request(command: list[str]) -> float:
             "IAMREADY_DEPLOYMENT": "iamready",
         }
         started = time.perf_counter()
-        with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
+        with subprocess.Popen([binary], env=env, stdout=subprocess.DEVNULL) as process:
             try:
                 return arrivals.get(timeout=30) - started
             finally:

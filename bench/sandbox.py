@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import shlex
 import subprocess
 import tempfile
 import threading
@@ -24,7 +23,8 @@ from bench.tools import FUNCTIONS
 
 SERVICES = ("iam", "kms", "autoscaling", "ec2", "lambda", "sts", "lakeformation")
 # KMS's documented quota. Every contender meets it.
-CREATE_KEY_QUOTA = {"service": "kms", "action": "CreateKey", "per_second": 5}
+CREATE_KEYS_PER_SECOND = 5
+CREATE_KEY_QUOTA = {"service": "kms", "action": "CreateKey", "per_second": CREATE_KEYS_PER_SECOND}
 NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 Json = dict[str, Any]
@@ -131,19 +131,9 @@ def start(iamready: Path, flags: Sequence[str | Path]) -> Iterator[Sandbox]:
             process.terminate()
 
 
-def function_command(binaries: Path, name: str) -> list[str]:
-    """The function's own binary or, if that was not built, the command, which holds the same code."""
-    own = binaries / name
-    return [str(own)] if own.exists() else [str(binaries / "iamready"), "function", name]
-
-
 @contextmanager
 def deployed(binaries: Path) -> Iterator[Sandbox]:
     """A sandbox with the functions deployed, and no schedule to disturb a measurement."""
-    with tempfile.TemporaryDirectory(prefix="iamready-functions-") as folder:
-        for name in FUNCTIONS:
-            Path(folder, name).write_text(f"#!/bin/sh\nexec {shlex.join(function_command(binaries, name))}\n")
-            Path(folder, name).chmod(0o755)
-        flags = ["--functions", folder, "--parameter", "DriftScheduleState=DISABLED"]
-        with start(binaries / "iamready", flags) as sandbox:
-            yield sandbox
+    flags: list[str | Path] = ["--functions", binaries, "--parameter", "DriftScheduleState=DISABLED"]
+    with start(binaries / "iamready", flags) as sandbox:
+        yield sandbox

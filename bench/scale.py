@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from bench import sandbox
 from bench.contenders import DEPLOYED, DIRECT, TERRAFORM, TITLES, Contenders, Trial
-from bench.lags import Target, chain_table
+from bench.lags import ALLOWANCE, Target, chain_table, past, within
 from bench.report import megabytes, table, targets
 from bench.settings import Settings
 
@@ -32,7 +32,7 @@ def chains(settings: Settings) -> str:
                         trials.append(contenders.trial(tool, lag, count))
                     if tool == DEPLOYED:
                         functions[count] = max(functions.get(count, 0), *cloud.function_peaks().values())
-    verdicts = list(growth_targets(trials))
+    verdicts = [*growth_targets(trials), *time_targets(trials)]
     if functions:
         figure = ", ".join(f"{megabytes(peak)} with {count}" for count, peak in functions.items())
         verdicts.append(("the largest function: at most 64 MB resident", figure, max(functions.values()) <= 64e6))
@@ -40,17 +40,29 @@ def chains(settings: Settings) -> str:
 
 
 def growth_targets(trials: list[Trial]) -> Iterator[Target]:
+    """Each step up in size, at its worst lag."""
     for tool in (DIRECT, DEPLOYED):
-        ours = [trial for trial in trials if trial.tool == tool]
-        for small, large in pairwise(ours):
-            if small.lag == large.lag:
-                size, calls = large.chains / small.chains, large.calls / small.calls
-                memory = (large.peak_bytes or 0) / (small.peak_bytes or 1)
-                yield (
-                    f"{TITLES[tool]}, {small.chains} to {large.chains} chains: at most {size:g} times the calls and memory",
-                    f"{calls:.1f} times the calls, {memory:.1f} times the memory, at a lag of {large.lag:g} s",
-                    large.past_lag is not None and max(calls, memory) <= size,
-                )
+        ours = {(trial.chains, trial.lag): trial for trial in trials if trial.tool == tool}
+        for few, many in pairwise(sorted({chains for chains, _ in ours})):
+            pairs = [(small, ours[many, lag]) for (chains, lag), small in ours.items() if chains == few]
+            calls = max(large.calls / small.calls for small, large in pairs)
+            memory = max((large.peak_bytes or 0) / (small.peak_bytes or 1) for small, large in pairs)
+            yield (
+                f"{TITLES[tool]}, {few} to {many} chains: at most {many / few:g} times the calls and memory",
+                f"{calls:.1f} times the calls, {memory:.1f} times the memory",
+                all(large.past_lag is not None for _, large in pairs) and max(calls, memory) <= many / few,
+            )
+
+
+def time_targets(trials: list[Trial]) -> Iterator[Target]:
+    """A run is allowed the time that KMS's quota forces, beside what one chain is allowed."""
+    rate = sandbox.CREATE_KEYS_PER_SECOND
+    for tool, allowance in ALLOWANCE.items():
+        for chains in sorted({trial.chains for trial in trials if trial.tool == tool} - {1}):
+            ours = [trial for trial in trials if (trial.tool, trial.chains) == (tool, chains)]
+            forced = max(0, chains - rate) / rate
+            runs = [(trial.lag, past(trial), forced + trial.lag / 10 + allowance) for trial in ours]
+            yield within(f"{TITLES[tool]}, {chains} chains: only KMS's quota adds to the lag", runs)
 
 
 def roles(settings: Settings) -> str:

@@ -85,6 +85,29 @@ fn ten_times_the_resources_take_at_most_ten_times_the_calls() {
 }
 
 #[test]
+fn a_hundred_chains_add_to_the_lag_only_what_the_rate_limits_force() {
+    for lag in [0, 45] {
+        simulate(1, Conditions { rate_limits: rate_limits(), ..lag_of(lag).into() }, async |world| {
+            let spec = chains(100).replace("volumes:", "size: { min: 0, max: 1, desired: 0 }, volumes:");
+            let (report, calls) = world.record(world.ok(apply(&spec))).await;
+            let forced = |(prefix, rate): (&str, u32)| {
+                let needed = calls.iter().filter(|call| call.operation.starts_with(prefix));
+                let needed = needed.filter(|call| call.fault.is_none() && (call.succeeded() || !call.is_write));
+                1000 * needed.count() as u64 / u64::from(rate)
+            };
+            // Aliases are made beside keys, and EC2 is called beside Auto Scaling.
+            let [iam, keys, _, groups, templates] = rate_limits().into_iter().map(forced).collect::<Vec<_>>()[..]
+            else {
+                unreachable!()
+            };
+            let (elapsed, forced) = (report.elapsed_ms.unwrap(), iam + keys + groups.max(templates));
+            println!("a lag of {lag} s: {elapsed} ms, of which rate limits force {forced} ms");
+            assert!(elapsed <= 1100 * lag + forced + 2000, "{elapsed} ms, of which {forced} are forced");
+        });
+    }
+}
+
+#[test]
 fn twenty_stacks_at_once_under_throttling_all_finish() {
     simulate(1, Conditions { rate_limits: rate_limits(), ..lag_of(10).into() }, async |world| {
         let start = facts(&world);
