@@ -264,3 +264,20 @@ fn a_grant_interrupted_at_any_call_is_still_revoked() {
         assert_eq!(holdings(&world), 0, "{disturbance:?}");
     });
 }
+
+#[test]
+fn a_list_of_every_column_is_not_taken_for_a_wildcard_that_was_only_intended() {
+    for overlap in OVERLAPS {
+        calm(async |world| {
+            furnish(&world);
+            world.state().lake.overlap = overlap;
+            let every_name = format!("columns: {{ database: shop, table: orders, names: {COLUMNS:?} }}");
+            world.ok(apply(&granting("names", "SELECT", &every_name))).await;
+            world.fail(GRANT, 1, Fault::Crash);
+            assert!(world.attempt(apply(&granting("all", "SELECT", TABLE))).await.report.is_none());
+
+            world.ok(apply(&granting("all", "SELECT", TABLE))).await;
+            assert_eq!(reach(&world, "SELECT"), Parts::ALL, "{overlap:?}");
+        });
+    }
+}
