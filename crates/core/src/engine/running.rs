@@ -161,7 +161,7 @@ impl Engine {
     async fn take_turn(&self, id: &RunRef, step: Step, budget: Budget) -> Result<Result<Session<'_>, Outcome>, Stop> {
         let ledger = self.ledger();
         loop {
-            let (found, held) = futures::try_join!(self.load_run(id), ledger.hold(&id.stack))?;
+            let (found, (held, holder)) = futures::try_join!(self.load_run(id), ledger.hold(&id.stack))?;
             let Versioned { value: run, version } = found;
             if let Some(outcome) = run.outcome_of(step) {
                 return Ok(Err(outcome));
@@ -169,7 +169,7 @@ impl Engine {
             let put = |run: &Run| {
                 Write::Put(ledger.item(ItemKey::run(id), run, Some(RUN_LIFETIME)), Expect::Version(version))
             };
-            let also = match ledger.holder_in(held.as_ref()) {
+            let also = match holder {
                 Some(holder) if holder.run == id.run => None,
                 // The two reads are not one, so the run may just have been given its turn or finished.
                 _ if run.began && self.load_run(id).await?.version != version => continue,
@@ -213,8 +213,8 @@ impl Engine {
         let ledger = self.ledger();
         loop {
             let (run_key, target_key) = (ItemKey::run(id), ItemKey::target(id));
-            let held = ledger.hold(&id.stack).await?;
-            let hold = match ledger.holder_in(held.as_ref()).filter(|holder| holder.run == id.run) {
+            let (held, holder) = ledger.hold(&id.stack).await?;
+            let hold = match holder.filter(|holder| holder.run == id.run) {
                 Some(holder) => match Hold::take(&ledger, id, holder.execution, held.as_ref(), None).await? {
                     None => continue,
                     hold => hold,

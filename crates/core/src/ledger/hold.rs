@@ -29,17 +29,20 @@ pub struct HoldState {
 }
 
 impl Ledger {
-    pub async fn hold(&self, stack: &str) -> Result<Option<Versioned<HoldState>>, Stop> {
-        self.get(&ItemKey::hold(stack)).await
-    }
-
-    pub fn holder_in(&self, hold: Option<&Versioned<HoldState>>) -> Option<Holder> {
-        let HoldState { run, execution, lapses_at } = hold?.value.clone();
-        Some(Holder { run: run?, execution, lapsed: lapses_at <= self.clock.now() })
+    /// The stack's hold, and the run that has it.
+    pub async fn hold(&self, stack: &str) -> Result<(Option<Versioned<HoldState>>, Option<Holder>), Stop> {
+        // Judged by when it was asked for: while a slow reply travels, a live run renews.
+        let asked_at = self.clock.now();
+        let hold = self.get::<HoldState>(&ItemKey::hold(stack)).await?;
+        let holder = hold.as_ref().and_then(|hold| {
+            let HoldState { run, execution, lapses_at } = hold.value.clone();
+            Some(Holder { run: run?, execution, lapsed: lapses_at <= asked_at })
+        });
+        Ok((hold, holder))
     }
 
     pub async fn holder(&self, stack: &str) -> Result<Option<Holder>, Stop> {
-        Ok(self.holder_in(self.hold(stack).await?.as_ref()))
+        Ok(self.hold(stack).await?.1)
     }
 }
 

@@ -195,7 +195,9 @@ impl History {
             let ran = self.world.attempt(job.clone()).await;
             let is_alone = jobs.iter().filter(|other| other.stack == job.stack).count() == 1;
             let verdict = self.check_run(job, &ran, self.world.since(started), is_alone);
-            (self.world.clock.now(), job, ran, verdict)
+            // A last step that is retried reports long after it freed the stack.
+            let freed_at = ran.report.as_ref().and_then(|report| Some(report.started_at_ms? + report.elapsed_ms?));
+            (freed_at.unwrap_or(self.world.clock.now()), job, ran, verdict)
         });
         let (mut ends, added) = join(join_all(runs), meddling).await;
         self.foreign.0.extend(added.0);
