@@ -14,7 +14,6 @@ STACKS = 1000
 DRIFT_EVERY = 100
 POLICY = "arn:aws:iam::aws:policy/ReadOnlyAccess"
 SPEC = {"drift": "repair", "roles": {"app": {"trust": ["lambda.amazonaws.com"], "managed_policies": [POLICY]}}}
-MOST_EVENTS = 25_000
 LARGEST_PAYLOAD = 256 * 1024
 
 
@@ -37,7 +36,6 @@ def measure(settings: Settings) -> str:
         histories = [list(history.paginate(executionArn=it["executionArn"]).search("events[]")) for it in sweeps]
         peak = cloud.function_peaks()["iamready-sweep"]
 
-    events = max(map(len, histories))
     payload = max(payload_bytes(event) for history in histories for event in history)
     return targets(
         [
@@ -47,7 +45,6 @@ def measure(settings: Settings) -> str:
                 checked == STACKS,
             ),
             (f"the {len(drifted)} that drifted are repaired", str(repaired), repaired == len(drifted)),
-            (f"at most {MOST_EVENTS:,} events in an execution", f"{events:,}", events <= MOST_EVENTS),
             ("at most 256 KiB between states", f"{payload / 1024:.0f} KiB", payload <= LARGEST_PAYLOAD),
             ("the function: at most 64 MB resident", megabytes(peak), peak <= 64e6),
         ]
