@@ -27,10 +27,14 @@ def main() -> None:
     add = parser.add_argument
     add("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the sections to run")
     add("--tools", nargs="+", choices=TITLES, default=list(TITLES), help="the contenders")
-    add("--lags", nargs="+", type=float, default=[0, 2, 5, 10, 20, 45], metavar="S", help="the lags for one chain")
+    add("--lags", nargs="+", type=float, default=[0, 2, 5, 10, 20, 45], metavar="S", help="the lags")
     add("--repeats", type=int, default=3, metavar="N", help="runs of one chain at each lag (3)")
     add("--chains", nargs="+", type=int, default=[1, 10, 100], metavar="N", help="the sizes for the section chains")
-    add("--full", action="store_true", help="run every size at every lag, Terraform too")
+    add(
+        "--full",
+        action="store_true",
+        help="run Terraform on more than ten chains at every lag, not only the middle one",
+    )
     add("--binaries", type=Path, metavar="DIR", help="measure the iamready and iamready-* in DIR, and build nothing")
     add("--write", action="store_true", help="also put the tables and the plot into docs/benchmarks.md")
     args = parser.parse_args()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from statistics import median_low
 
 from bench import sandbox
 from bench.contenders import DEPLOYED, DIRECT, TERRAFORM, TITLES, Contenders, Trial
@@ -9,8 +10,7 @@ from bench.lags import ALLOWANCE, Target, chain_table, past, within
 from bench.report import megabytes, table, targets
 from bench.settings import Settings
 
-CHAINS_LAG = 5
-# Terraform works on ten resources at a time and sleeps for each, so more take it minutes.
+# Terraform works on ten resources at a time and sleeps for each, so more take it minutes at every lag.
 TERRAFORM_CHAINS = 10
 ROLES = 100
 ROLES_LAG = 10
@@ -19,15 +19,15 @@ ROLES_LAG = 10
 def chains(settings: Settings) -> str:
     trials: list[Trial] = []
     functions: dict[int, int] = {}
-    most = {} if settings.full else {TERRAFORM: TERRAFORM_CHAINS}
-    for lag in settings.lags if settings.full else [CHAINS_LAG]:
+    for lag in settings.lags:
+        most = {} if settings.full or lag == median_low(settings.lags) else {TERRAFORM: TERRAFORM_CHAINS}
         for tool in settings.tools:
             # The emulators slow down as they fill, so no tool follows another's hundreds of resources.
             with sandbox.deployed(settings.binaries) as cloud:
                 contenders = Contenders(cloud, settings.terraform)
                 contenders.trial(DEPLOYED if tool == DEPLOYED else DIRECT, 0, 1)
                 for count in sorted(settings.chains):
-                    # One chain is what iamready's growth is judged from. The others' is in the first table.
+                    # One chain is only what iamready's growth is judged from; the first table shows it.
                     if tool in (DIRECT, DEPLOYED) or 1 < count <= most.get(tool, count):
                         trials.append(contenders.trial(tool, lag, count))
                     if tool == DEPLOYED:
@@ -36,7 +36,7 @@ def chains(settings: Settings) -> str:
     if functions:
         figure = ", ".join(f"{megabytes(peak)} with {count}" for count, peak in functions.items())
         verdicts.append(("the largest function: at most 64 MB resident", figure, max(functions.values()) <= 64e6))
-    return "\n".join([chain_table(trials), targets(verdicts)])
+    return "\n".join([chain_table([trial for trial in trials if trial.chains > 1]), targets(verdicts)])
 
 
 def growth_targets(trials: list[Trial]) -> Iterator[Target]:
