@@ -102,10 +102,11 @@ def first_request(binary: Path) -> float:
     with ThreadingHTTPServer(("127.0.0.1", 0), LambdaAndAws) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"127.0.0.1:{server.server_port}"
-        # Only the custom resource reads its event before it calls AWS, so its event serves for all.
+        # Only the API and the custom resource read their event before they call AWS, so one event serves for all.
+        request = {"httpMethod": "GET", "resource": "/stacks", "requestContext": {"httpMethod": "GET"}}
         ids = dict.fromkeys(["StackId", "RequestId", "LogicalResourceId"], "first")
         wait = {"RequestType": "Create", "ResourceProperties": {"RoleArn": "arn:aws:iam::123456789012:role/first"}}
-        event = json.dumps({"ResponseURL": f"http://{address}"} | ids | wait).encode()
+        event = json.dumps({"ResponseURL": f"http://{address}"} | ids | wait | request).encode()
         env = {
             "AWS_LAMBDA_RUNTIME_API": address,
             "AWS_LAMBDA_FUNCTION_NAME": "first",
