@@ -112,11 +112,15 @@ impl CloudError {
     /// Auto Scaling passes on EC2's words for a launch template or version that it cannot see.
     pub fn misses_template(&self) -> bool {
         let message = self.message.to_lowercase();
-        let is_absent =
-            message.split_once("specified launch template").is_some_and(|it| it.1.contains("does not exist"));
+        let wordings = [
+            "launch template does not exist",
+            "launch template version does not exist",
+            "with template id",
+            "could not find the specified version",
+        ];
         self.operation.starts_with("autoscaling:")
             && self.code == "ValidationError"
-            && (is_absent || message.contains("could not find the specified version"))
+            && wordings.iter().any(|wording| message.contains(wording))
     }
 
     pub fn is_not_found(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::fault::is_transient;
 pub struct ApiProblem {
     /// The name of the HTTP status.
     pub title: String,
-    /// Absent when the function crashed or could not be invoked, since the gateway does not tell its own status.
+    /// Absent from the gateway's rarer refusals, such as a crash of the function, whose status it does not tell.
     #[serde(default)]
     pub status: u16,
     /// What is wrong and what to do.

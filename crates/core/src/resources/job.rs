@@ -49,7 +49,7 @@ impl<'a> Job<'a> {
 
     pub async fn iam(&self, write: IamWrite) -> Result<CloudResult<Created>, Stop> {
         let answer = self.send(|| self.scope.cloud.iam.write(&write)).await?;
-        tag_lag::of_iam(self, &write, &answer).await.map_err(Stop::before_sending).map(|()| answer)
+        tag_lag::doubt(self, tag_lag::iam_subject(&write), answer).await
     }
 
     pub async fn kms(&self, write: KmsWrite) -> Result<CloudResult<Created>, Stop> {
@@ -58,7 +58,7 @@ impl<'a> Job<'a> {
 
     pub async fn compute(&self, write: ComputeWrite) -> Result<CloudResult<Created>, Stop> {
         let answer = self.send(|| self.scope.cloud.compute.write(&write)).await?;
-        tag_lag::of_compute(self, &write, &answer).await.map_err(Stop::before_sending).map(|()| answer)
+        tag_lag::doubt(self, tag_lag::compute_subject(&write), answer).await
     }
 
     pub fn note(&self, note: impl Into<String>) {

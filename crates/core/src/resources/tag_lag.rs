@@ -7,61 +7,77 @@ use std::time::Duration;
 
 use super::{Job, STACK_TAG};
 use crate::cloud::{ComputeWrite, Created, IamWrite};
-use crate::errors::{CloudError, CloudResult};
+use crate::errors::CloudResult;
 use crate::failure::Stop;
-use crate::ledger::Record;
-use crate::polling::patiently;
-use crate::spec::Tags;
+use crate::ledger::{Record, RecordKind};
+use crate::polling::{look_again, patiently};
 
-/// How long a denial is doubted although reads show the tag, since replicas disagree.
+/// How long a denial is doubted although reads show the tag, since writes may be judged elsewhere.
 const GRACE: Duration = Duration::from_secs(10);
 
-/// Turns a denial into a wait while IAM may not have seen the tag.
-pub async fn of_iam(job: &Job<'_>, write: &IamWrite, answer: &CloudResult<Created>) -> Result<(), Stop> {
+/// The kind of resource on whose tag a write depends.
+pub fn iam_subject(write: &IamWrite) -> Option<RecordKind> {
     use IamWrite::*;
-    let Some(denial) = doubtful(job, answer) else { return Ok(()) };
-    let iam = &job.scope.cloud.iam;
-    let tags = match write {
-        AttachRolePolicy { role, .. }
-        | PutRolePermissionsBoundary { role, .. }
-        | PutRolePolicy { role, .. }
-        | UpdateAssumeRolePolicy { role, .. }
-        | UpdateRole { role, .. } => patiently(|| iam.role(role)).await?.map(|role| role.tags),
-        AddRoleToInstanceProfile { profile, .. } => patiently(|| iam.profile(profile)).await?.map(|it| it.tags),
-        CreatePolicyVersion { policy, .. } => patiently(|| iam.policy(policy)).await?.map(|policy| policy.tags),
-        _ => return Ok(()),
-    };
-    wait_unless_shown(job, denial, tags)
-}
-
-/// The same for a group and its launch template.
-pub async fn of_compute(job: &Job<'_>, write: &ComputeWrite, answer: &CloudResult<Created>) -> Result<(), Stop> {
-    use ComputeWrite::*;
-    let Some(denial) = doubtful(job, answer) else { return Ok(()) };
-    let (compute, name) = (&job.scope.cloud.compute, &job.record.label.name);
-    let tags = match write {
-        CreateLaunchTemplateVersion { .. } => patiently(|| compute.template(name)).await?.map(|it| it.tags),
-        AttachLoadBalancerTargetGroups { .. } | StartInstanceRefresh { .. } | UpdateAutoScalingGroup { .. } => {
-            patiently(|| compute.group(name)).await?.map(|group| group.tags)
-        }
-        _ => return Ok(()),
-    };
-    wait_unless_shown(job, denial, tags)
-}
-
-/// The denial, if this run has tagged the resource or something that it needs, by creating or adopting it.
-fn doubtful<'a>(job: &Job<'_>, answer: &'a CloudResult<Created>) -> Option<&'a CloudError> {
-    let denial = answer.as_ref().err().filter(|error| error.is_access_denied())?;
-    let (records, field) = (job.scope.records(), format!("tags.{STACK_TAG}"));
-    let just_tagged = |record: &Record| record.fields.get(&field).is_some_and(|tag| tag.run == job.scope.id.run);
-    let needed = job.record.label.needs.iter().filter_map(|slot| records.get(slot));
-    needed.chain([&job.record]).any(just_tagged).then_some(denial)
-}
-
-fn wait_unless_shown(job: &Job<'_>, denial: &CloudError, tags: Option<Tags>) -> Result<(), Stop> {
-    let (label, is_shown) = (&job.record.label, tags.is_some_and(|tags| tags.contains_key(STACK_TAG)));
-    if is_shown && job.scope.board.waiting(&label.slot) >= GRACE.min(label.timeout() / 2) {
-        return Ok(());
+    match write {
+        AttachRolePolicy { .. }
+        | PutRolePermissionsBoundary { .. }
+        | PutRolePolicy { .. }
+        | UpdateAssumeRolePolicy { .. }
+        | UpdateRole { .. } => Some(RecordKind::Role),
+        AddRoleToInstanceProfile { .. } => Some(RecordKind::Profile),
+        CreatePolicyVersion { .. } => Some(RecordKind::Policy),
+        _ => None,
     }
-    Err(Stop::waiting_on(format!("{} to see the stack's tag", denial.operation), denial.clone()))
+}
+
+pub fn compute_subject(write: &ComputeWrite) -> Option<RecordKind> {
+    use ComputeWrite::*;
+    match write {
+        CreateLaunchTemplateVersion { .. } => Some(RecordKind::Template),
+        AttachLoadBalancerTargetGroups { .. } | StartInstanceRefresh { .. } | UpdateAutoScalingGroup { .. } => {
+            Some(RecordKind::Group)
+        }
+        _ => None,
+    }
+}
+
+/// Passes an answer on, unless it is a denial that the subject's new tag may yet lift.
+pub async fn doubt(
+    job: &Job<'_>,
+    subject: Option<RecordKind>,
+    answer: CloudResult<Created>,
+) -> Result<CloudResult<Created>, Stop> {
+    let denial = answer.as_ref().err().filter(|error| error.is_access_denied());
+    let Some((denial, kind)) = denial.zip(subject) else { return Ok(answer) };
+    let Some(name) = just_tagged(job, kind) else { return Ok(answer) };
+    let label = &job.record.label;
+    if job.scope.board.waiting(&label.slot) >= GRACE.min(label.timeout() / 2) {
+        let always_shown = look_again(true, |shown| *shown, |_| shows_tag(job, kind, &name)).await;
+        if always_shown.map_err(|error| Stop::from(error).before_sending())? {
+            return Ok(answer);
+        }
+    }
+    Err(Stop::waiting_on(format!("{} to see the stack's tag on {name}", denial.operation), denial.clone()))
+}
+
+/// The name of the job's own resource, role or template, if this run has tagged it by creating or adopting it.
+fn just_tagged(job: &Job<'_>, kind: RecordKind) -> Option<String> {
+    let (records, label) = (job.scope.records(), &job.record.label);
+    let related = if kind == RecordKind::Template { &label.needs[..] } else { label.part_of.as_slice() };
+    let mut candidates = [&job.record].into_iter().chain(related.iter().filter_map(|slot| records.get(slot)));
+    let subject: &Record = candidates.find(|record| record.label.kind == kind)?;
+    let tag = subject.fields.get(&format!("tags.{STACK_TAG}"))?;
+    (tag.run == job.scope.id.run).then(|| subject.label.name.clone())
+}
+
+async fn shows_tag(job: &Job<'_>, kind: RecordKind, name: &str) -> CloudResult<bool> {
+    let (iam, compute) = (&job.scope.cloud.iam, &job.scope.cloud.compute);
+    let tags = match kind {
+        RecordKind::Role => patiently(|| iam.role(name)).await?.map(|role| role.tags),
+        RecordKind::Profile => patiently(|| iam.profile(name)).await?.map(|profile| profile.tags),
+        RecordKind::Policy => patiently(|| iam.policy(name)).await?.map(|policy| policy.tags),
+        RecordKind::Template => patiently(|| compute.template(name)).await?.map(|template| template.tags),
+        _ => patiently(|| compute.group(name)).await?.map(|group| group.tags),
+    };
+    Ok(tags.is_some_and(|tags| tags.contains_key(STACK_TAG)))
 }

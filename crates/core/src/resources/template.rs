@@ -14,6 +14,9 @@ use crate::ledger::{Record, Retired};
 use crate::polling::patiently;
 use crate::spec::Tags;
 
+/// The names that EC2 reserves for a root volume.
+const ROOT_DEVICES: [&str; 2] = ["/dev/sda1", "/dev/xvda"];
+
 /// Template data whose volumes' keys may not exist yet.
 #[derive(Clone)]
 pub struct Blueprint {
@@ -44,6 +47,10 @@ pub fn successor(source: &TemplateData, mut data: TemplateData) -> Result<(Templ
     for volume in &mut data.volumes {
         let before = source.volumes.iter().find(|before| before.device == volume.device);
         volume.unmodelled = before.map(|before| before.unmodelled.clone()).unwrap_or_default();
+        // The root volume's snapshot is the image's own, and EC2 takes no other.
+        if data.image != source.image && ROOT_DEVICES.contains(&volume.device.as_str()) {
+            volume.unmodelled.snapshot = None;
+        }
     }
     // A version cannot shed any of its source's settings.
     let sheds = source.instance_profile.is_some() && data.instance_profile.is_none()

@@ -141,6 +141,14 @@ fn a_denial_is_lag_only_while_the_stack_s_tag_is_new() {
         world.ok(apply(&app_with(""))).await;
         world.fail("iam:AttachRolePolicy", 1, Fault::denied());
         world.fails(apply(&app_with(&format!("managed_policies: ['{BASIC}']"))), Kind::AccessDenied).await;
+
+        // The policy is new, but the permission hangs on the role.
+        let (role, document) = (role_arn("web-app"), allowing("s3:GetObject"));
+        let attaching = format!(
+            "name: other\npolicies: {{ p: {{ document: {document} }} }}\nattachments: {{ a: {{ role: '{role}', policy: p }} }}"
+        );
+        world.fail("iam:AttachRolePolicy", 1, Fault::denied());
+        world.fails(apply(&attaching), Kind::AccessDenied).await;
     });
 }
 

@@ -190,10 +190,14 @@ fn a_new_template_version_keeps_a_volume_s_snapshot_and_an_interface_s_groups() 
         assert_eq!(world.status("web").await.drifted, Some(false));
 
         world.ok(apply(&spec.replace("t3.micro", "t3.small"))).await;
-        let launch = launch(&world);
-        let data = world.state().compute.launched_by(&launch, u64::MAX).cloned().unwrap().data;
+        let launched = |launch| world.state().compute.launched_by(&launch, u64::MAX).cloned().unwrap().data;
+        let data = launched(launch(&world));
         assert_eq!((data.instance_type.as_str(), &data.volumes[0].unmodelled), ("t3.small", &unmodelled));
         assert_eq!(data.security_groups, ["sg-00000001"]);
+
+        world.state().compute.parameters.values_mut().for_each(|image| *image = "ami-00000000000000002".into());
+        world.ok(apply(&spec)).await;
+        assert_eq!(launched(launch(&world)).volumes[0].unmodelled, UnmodelledVolume { snapshot: None, ..unmodelled });
 
         let failure = world.fails(apply(&spec.replace("sg-00000001", "sg-00000002")), Kind::CloudRefused).await;
         assert_mentions(&failure.message, "network interface");

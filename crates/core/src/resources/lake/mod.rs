@@ -104,10 +104,7 @@ impl Managed for Grants {
 
     async fn write(&self, job: &mut Job<'_>) -> Result<(), Stop> {
         let (scope, target, wanted) = (job.scope, &self.target, access(&self.entries));
-        let recorded = job.record.details::<Details>().entries;
-        // The book holds intents too, so only what has read back is known to have been granted.
-        let confirmed = target.meaning(access(recorded.iter().filter(|_| job.record.verified)).rights());
-        let dropped = entries::dropped(&recorded, &self.entries);
+        let dropped = entries::dropped(&job.record.details::<Details>().entries, &self.entries);
         let held = [self.entries.clone(), dropped].concat();
         let holding = access(&held);
         job.record.edit_details(|details| *details = Details { target: Some(target.clone()), entries: held });
@@ -119,9 +116,10 @@ impl Managed for Grants {
         desk.finish_withdrawal().await?;
         let seen = desk.look().await?;
         desk.book.holders.insert(scope.id.stack.clone(), holding);
-        // A list of every column that iamready itself granted is known not to be a wildcard.
-        let unproven = target.meaning(wanted.rights()).minus(&desk.book.written(target).intersection(&confirmed));
-        let only_named = unproven.rights().any(|right| !right.divisible() && desk.book.wrote_names(&right));
+        // Where iamready has granted named columns, a list of every column proves no wildcard. Nor does the book,
+        // which holds intents too.
+        let only_named =
+            target.meaning(wanted.rights()).rights().any(|right| !right.divisible() && desk.book.wrote_names(&right));
         let missing = target.missing(&wanted, &seen.listed, seen.columns.as_ref().filter(|_| !only_named));
         for request in target.requests(with_permissions(&missing)) {
             grant(&mut desk, &seen, &request).await?;
