@@ -161,6 +161,7 @@ impl Engine {
     async fn take_turn(&self, id: &RunRef, step: Step, budget: Budget) -> Result<Result<Session<'_>, Outcome>, Stop> {
         let ledger = self.ledger();
         loop {
+            let asked_at = self.clock.now();
             let (found, (held, holder)) = futures::try_join!(self.load_run(id), ledger.hold(&id.stack))?;
             let Versioned { value: run, version } = found;
             if let Some(outcome) = run.outcome_of(step) {
@@ -190,7 +191,8 @@ impl Engine {
                         ledger.commit(&[put(&waiting)]).await?;
                     }
                     self.on_progress.iter().for_each(|show| show(&waiting.report(id, self.clock)));
-                    let waited = self.clock.since(run.submitted_at);
+                    // As of the read: the stack may have come free while a slow reply travelled.
+                    let waited = Duration::from_millis(asked_at.saturating_sub(run.submitted_at));
                     // However short the timeout, a killed run's hold has the time to lapse.
                     if millis(waited) > run.turn_timeout_ms.max(15_000) {
                         return Err(Stop::waiting_for(waiting_for).into_failure().into());

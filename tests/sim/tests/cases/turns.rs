@@ -61,20 +61,22 @@ fn a_killed_runs_hold_lapses_within_fifteen_seconds() {
 }
 
 #[test]
-fn a_slow_read_of_the_hold_does_not_make_a_live_run_look_dead() {
-    simulate(1, lag_of(120), async |world| {
-        let rival = async {
-            sleep(seconds(5)).await;
-            let mut reads = 0..1;
-            world.inject(move |call| {
-                let is_hold = call.operation == "dynamodb:GetItem" && call.target.ends_with("hold");
-                (is_hold && reads.next().is_some()).then_some(Fault::Pause(seconds(20)))
-            });
-            world.ok(apply(WEB)).await
-        };
-        tokio::join!(world.ok(apply(WEB)), rival);
-        assert!(world.state().calls.iter().any(|call| matches!(call.fault, Some(Fault::Pause(_)))));
-    });
+fn a_slow_read_of_the_hold_neither_aborts_its_holder_nor_times_out_its_reader() {
+    for pause in [seconds(20), minutes(20)] {
+        simulate(1, lag_of(120), async |world| {
+            let rival = async {
+                sleep(seconds(5)).await;
+                let mut reads = 0..1;
+                world.inject(move |call| {
+                    let is_hold = call.operation == "dynamodb:GetItem" && call.target.ends_with("hold");
+                    (is_hold && reads.next().is_some()).then_some(Fault::Pause(pause))
+                });
+                world.ok(apply(WEB)).await
+            };
+            tokio::join!(world.ok(apply(WEB)), rival);
+            assert!(world.state().calls.iter().any(|call| matches!(call.fault, Some(Fault::Pause(_)))));
+        });
+    }
 }
 
 #[test]
