@@ -196,7 +196,8 @@ async fn write_due<R: Resource>(
     }
 
     let before = (attempt.record.fields.clone(), attempt.record.verified);
-    for field in &due {
+    // What needs no call gets no intent: after a crash, the doubt would bring on the very call that it was spared.
+    for field in due.iter().filter(|field| field.action.is_some() || !field.agrees || field.name == EXISTS) {
         attempt.record.fields.insert(field.name.clone(), Written { fingerprint: None, run: run.clone() });
     }
     (attempt.record.verified, attempt.record.written_at) = (false, attempt.cx.clock.now());
