@@ -59,8 +59,8 @@ fn one_chain_takes_few_calls_and_round_trips() {
         })
     };
     // The calls and round trips of an apply, and of the same apply again.
-    assert_eq!(cost(Drive::Direct), [(43, 29), (23, 9)]);
-    assert_eq!(cost(Drive::Workflow), [(71, 51), (31, 16)]);
+    assert_eq!(cost(Drive::Direct), [(42, 27), (23, 9)]);
+    assert_eq!(cost(Drive::Workflow), [(71, 50), (31, 16)]);
 }
 
 #[test]

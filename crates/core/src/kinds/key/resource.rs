@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use super::policy::{admits_launches, refuse_for_group, refuse_lockout};
 use super::search::{KeyDetails, KeyIndex, search};
 use super::twins;
-use crate::cloud::{CloudError, Consumer, KeyState, KeyView, KmsWrite, Tags};
+use crate::cloud::{CloudError, CloudResult, Consumer, KeyState, KeyView, KmsWrite, Tags};
 use crate::failure::{Failure, Kind};
 use crate::kinds::shared::lookups::name_suspects;
 use crate::lag::{Stop, patiently};
@@ -67,6 +67,21 @@ pub enum Action {
 
 pub fn recorded_aliases(record: &Record) -> impl Iterator<Item = String> {
     recorded(record, ALIAS).map(|name| format!("{ALIAS}{name}"))
+}
+
+/// A key's policy, tags and rotation, if KMS shows them all. One that is pending deletion has no rotation to read.
+async fn read_settings(cx: &Context, id: &str, has_rotation: bool) -> CloudResult<Option<(Document, Tags, bool)>> {
+    let kms = &cx.cloud.kms;
+    let rotation = async {
+        match if has_rotation { patiently(|| kms.key_rotation(id)).await } else { Ok(Some(false)) } {
+            // Imported material and custom key stores.
+            Err(error) if error.code == "UnsupportedOperationException" => Ok(Some(false)),
+            rotation => rotation,
+        }
+    };
+    let (policy, tags, rotation) =
+        futures::try_join!(patiently(|| kms.key_policy(id)), patiently(|| kms.key_tags(id)), rotation)?;
+    Ok(policy.zip(tags).zip(rotation).map(|((policy, tags), rotation)| (policy, tags, rotation)))
 }
 
 impl Key {
@@ -130,7 +145,12 @@ impl Resource for Key {
             }
             Ok(aliases)
         };
-        let (key, aliases) = futures::try_join!(self.own_key(cx, record), aliases)?;
+        // A key that has just been written will be there, so its settings need not wait for that answer.
+        let early_settings = async {
+            let Some(id) = record.id.as_ref().filter(|_| !record.verified && record.is_live()) else { return Ok(None) };
+            Ok(read_settings(cx, id, true).await.ok().flatten().map(|settings| (id, settings)))
+        };
+        let (key, aliases, early_settings) = futures::try_join!(self.own_key(cx, record), aliases, early_settings)?;
         let mut seen = Seen { key, aliases, ..Seen::default() };
 
         // An alias may move between this stack's own keys.
@@ -158,18 +178,13 @@ impl Resource for Key {
             (seen.key, seen.adopting) = (Some(foreign.clone()), true);
         }
         let Some(KeyView { id, state, .. }) = &seen.key else { return Ok(seen) };
-        let rotation = async {
-            let is_readable = matches!(state, KeyState::Enabled | KeyState::Disabled);
-            match if is_readable { patiently(|| kms.key_rotation(id)).await } else { Ok(Some(false)) } {
-                // Imported material and custom key stores.
-                Err(error) if error.code == "UnsupportedOperationException" => Ok(Some(false)),
-                rotation => rotation,
-            }
+        let has_rotation = matches!(state, KeyState::Enabled | KeyState::Disabled);
+        let settings = match early_settings.filter(|(read, _)| *read == id && has_rotation) {
+            Some((_, settings)) => Some(settings),
+            None => read_settings(cx, id, has_rotation).await?,
         };
-        let settings = futures::try_join!(patiently(|| kms.key_policy(id)), patiently(|| kms.key_tags(id)), rotation)?;
-        let (Some(policy), Some(tags), Some(rotation)) = settings else {
-            return Err(Stop::waiting_for(format!("KMS to show the key {id}")));
-        };
+        let (policy, tags, rotation) =
+            settings.ok_or_else(|| Stop::waiting_for(format!("KMS to show the key {id}")))?;
         if let Some(stack) = tags.get(STACK_TAG).filter(|stack| **stack != cx.id.stack) {
             return Err(name_taken("key", alias, Some(stack)));
         }
@@ -209,12 +224,9 @@ impl Resource for Key {
         }
         if let Some(rotation) = self.rotation.or((!seen.adopting && !record.adopted).then_some(true)) {
             let action = if key.is_none() && !rotation { Action::Create } else { Action::Rotate(rotation) };
-            // The call would put a period that someone has chosen back to a year, and so would the retry of a mere intent.
-            let is_as_found =
-                seen.rotation == Some(rotation) && record.adopted && !record.fields.contains_key("rotation");
-            if !is_as_found {
-                diff.then("rotation", seen.rotation, rotation, Some(action));
-            }
+            let field = diff.then("rotation", seen.rotation, rotation, Some(action));
+            // The call would put a period that someone has chosen back to a year.
+            field.action.take_if(|_| field.agrees && record.adopted && !record.fields.contains_key("rotation"));
         }
         diff
     }
