@@ -11,7 +11,7 @@ use iamready_core::report::Report;
 use iamready_core::spec::{self, SpecError, Variables, Warnings};
 
 use crate::output::{Exit, Output, say_rendered};
-use crate::text;
+use crate::{saved_plan, text};
 
 #[derive(Debug, clap::Args)]
 pub struct SpecArg {
@@ -106,7 +106,7 @@ impl Values {
         let written = read(path, output)?;
         let (spec, warnings) = parse_with_variables(&name_of(path), &written, &variables).map_err(|error| {
             let advice = || format!("{0} is a saved plan; apply it with `iamready apply --plan {0}`", name_of(path));
-            match serde_json::from_slice::<serde_json::Value>(&written).is_ok_and(|it| it["iamready_plan"].is_u64()) {
+            match saved_plan::is_one(&written) {
                 true => output.fail("", Failure::new(Kind::InvalidSpec, advice())),
                 false => refuse(error),
             }

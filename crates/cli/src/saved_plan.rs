@@ -27,6 +27,10 @@ struct SavedPlan {
     report: Option<Report>,
 }
 
+pub fn is_one(bytes: &[u8]) -> bool {
+    decode(bytes).is_ok()
+}
+
 /// Refuses a path that holds something else, such as the spec.
 pub fn check_replaceable(path: &Path) -> Result<(), Failure> {
     match fs::metadata(path).is_ok_and(|it| it.len() > 0) && parse(path).is_err() {
@@ -60,6 +64,9 @@ fn parse(path: &Path) -> Result<SavedPlan, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
     read.map_err(|error: io::Error| error.to_string())?;
-    serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
-        .map_err(|error| format!("it is not a file that `iamready plan --out` wrote ({error})"))
+    decode(&bytes).map_err(|error| format!("it is not a file that `iamready plan --out` wrote ({error})"))
+}
+
+fn decode(bytes: &[u8]) -> serde_json::Result<SavedPlan> {
+    serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0)
 }

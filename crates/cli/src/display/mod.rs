@@ -29,7 +29,9 @@ pub fn failure(failure: &Failure) -> Vec<Line> {
     let mut lines = vec![heading.and(Tone::Strong, format!(": {place}{}", message.next().unwrap_or_default()))];
     lines.extend(message.map(|line| Line::new(Tone::Faint, "  | ").and(Tone::Plain, line)));
     if let Some(cause) = &failure.cause {
-        lines.push(Line::new(Tone::Faint, "  last answer: ").and(Tone::Plain, answer(cause)));
+        let unsaid = if failure.message.ends_with(&cause.message) { String::new() } else { cause.message.clone() };
+        let answer = answer(&Cause { message: unsaid, ..(**cause).clone() });
+        lines.push(Line::new(Tone::Faint, "  last answer: ").and(Tone::Plain, answer));
         lines.extend(cause.request_id.iter().map(|id| Line::new(Tone::Faint, format!("  request id:  {id}"))));
     }
     lines

@@ -158,3 +158,14 @@ fn a_principal_added_to_a_statement_is_shown_alone() {
 ";
     assert_eq!(shown(super::fields::lines(&serde_json::from_value(change).unwrap())), expected);
 }
+
+#[test]
+fn a_failure_quotes_the_cloud_once() {
+    let cause = json!({ "operation": "iam:CreateRole", "code": "LimitExceeded", "message": "too many roles" });
+    let said = |message| {
+        let failure = json!({ "kind": "CloudRefused", "message": message, "cause": cause });
+        shown(super::failure(&serde_json::from_value(failure).unwrap()))
+    };
+    assert!(said("it failed: too many roles").ends_with("last answer: iam:CreateRole: LimitExceeded\n"));
+    assert!(said("it timed out").ends_with("last answer: iam:CreateRole: LimitExceeded: too many roles\n"));
+}
