@@ -1,4 +1,4 @@
-//! Whom a resource policy admits, as far as can be known without a request.
+//! Whom a resource policy admits, and what an identity policy grants, as far as can be known without a request.
 
 use serde_json::Value;
 
@@ -21,6 +21,14 @@ impl Document {
         relevant().any(|one| one["Effect"] == "Allow" && principal.may_be_allowed_by(one))
             && !relevant().any(|one| one["Effect"] == "Deny" && principal.is_surely_denied_by(one))
     }
+
+    /// Whether this identity policy or boundary can allow `action` on some resource. Again `false` is certain.
+    pub fn may_grant(&self, action: &str) -> bool {
+        let action = action.to_ascii_lowercase();
+        let relevant = || self.statements().iter().filter(|one| covers_action(one, &action));
+        relevant().any(|one| one["Effect"] == "Allow")
+            && !relevant().any(|one| one["Effect"] == "Deny" && always_applies(one))
+    }
 }
 
 fn covers_action(statement: &Value, action: &str) -> bool {
@@ -29,6 +37,12 @@ fn covers_action(statement: &Value, action: &str) -> bool {
         Some(excepted) => !lists(excepted),
         None => lists(&statement["Action"]),
     }
+}
+
+fn always_applies(statement: &Value) -> bool {
+    let everywhere = statement.get("NotResource").is_none()
+        && statement.get("Resource").is_none_or(|resources| texts(resources).any(|resource| resource == "*"));
+    everywhere && condition_tests(statement).next().is_none()
 }
 
 struct Principal<'a> {
@@ -56,9 +70,7 @@ impl<'a> Principal<'a> {
             Some(excepted) => !self.is_in(excepted) && !self.account_is_in(excepted),
             None => self.is_in(&statement["Principal"]),
         };
-        let everywhere = statement.get("NotResource").is_none()
-            && statement.get("Resource").is_none_or(|resources| texts(resources).any(|resource| resource == "*"));
-        addressed && everywhere && condition_tests(statement).next().is_none()
+        addressed && always_applies(statement)
     }
 
     fn is_in(&self, element: &Value) -> bool {

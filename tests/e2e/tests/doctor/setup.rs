@@ -65,10 +65,11 @@ fn an_account_is_followed_from_empty_to_guarded_and_nothing_is_written() {
     world.outsider("iam:CreatePolicy", json!({ "PolicyName": "boundary", "PolicyDocument": document }));
     doctor(&cli, &[], 0)
         .says("deployment", "ok", env!("CARGO_PKG_VERSION"))
-        .says("guardrails", "ok", "/apps/")
+        .says("guardrails", "ok", "/apps/, inside arn:aws:iam::123456789012:policy/boundary, which could not be read")
         .says("ledger", "skipped", "may not read it")
         .says("use: deployed", "ok", "")
         .says("permissions", "skipped", "iam:SimulatePrincipalPolicy");
+    doctor("admin", &[], 0).says("guardrails", "warning", "policy/boundary allows iam:AttachRolePolicy");
     let mut looks_only = policy_file("cli-caller", &[("REGION", REGION), ("ACCOUNT", ACCOUNT)]);
     looks_only["Statement"].as_array_mut().unwrap().pop();
     doctor(&world.make_user("looks", looks_only), &[], 1).says("use: deployed", "failed", "lambda:InvokeFunction");

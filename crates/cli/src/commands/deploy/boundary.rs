@@ -21,6 +21,31 @@ const DOCUMENT: &str = include_str!("../../../assets/boundary.json");
 /// How long IAM may take to show a policy that it says exists.
 const LONGEST_LAG: Duration = Duration::from_secs(60);
 
+/// Each gives its caller another identity's permissions, or more of its own.
+const ESCALATIONS: [&str; 21] = [
+    "iam:AttachRolePolicy",
+    "iam:AttachUserPolicy",
+    "iam:AttachGroupPolicy",
+    "iam:PutRolePolicy",
+    "iam:PutUserPolicy",
+    "iam:PutGroupPolicy",
+    "iam:CreatePolicyVersion",
+    "iam:SetDefaultPolicyVersion",
+    "iam:PutRolePermissionsBoundary",
+    "iam:PutUserPermissionsBoundary",
+    "iam:DeleteRolePermissionsBoundary",
+    "iam:DeleteUserPermissionsBoundary",
+    "iam:UpdateAssumeRolePolicy",
+    "iam:UpdateSAMLProvider",
+    "iam:AddUserToGroup",
+    "iam:AddRoleToInstanceProfile",
+    "iam:CreateAccessKey",
+    "iam:CreateLoginProfile",
+    "iam:UpdateLoginProfile",
+    "iam:CreateRole",
+    "iam:PassRole",
+];
+
 pub struct Boundary {
     iam: Arc<dyn Iam>,
     pub arn: String,
@@ -47,25 +72,35 @@ pub async fn missing(aws: &Aws, deployment: &str, settings: &mut Settings) -> Re
     let (is_ours, is_kept) = (wanted == arn(&cloud.identity, deployment), settings.before(BOUNDARY) == Some(&wanted));
     let document = document(deployment, settings.get(TABLE));
     let boundary = Boundary { iam: cloud.iam, arn: wanted, name: name(deployment), document };
-    match boundary.read().await? {
+    match read(&*boundary.iam, &boundary.arn).await? {
         None if is_ours => return Ok(Some(boundary)),
         None => {
             let message = format!("{BOUNDARY} is {}, which does not exist", boundary.arn);
             return Err(Failure::new(Kind::UnknownResource, message));
         }
-        Some(_) if is_kept => {}
-        Some(found) if is_ours && found == boundary.document => {}
         Some(found) => {
-            if is_ours {
+            if is_ours && !is_kept {
                 boundary.check(&found)?;
             }
-            settings.notes.push(format!(
-                "{} is taken as it is. It guards only if it allows no write to IAM and no access to the deployment.",
-                boundary.arn
-            ));
+            let is_known = is_kept || is_ours && found == boundary.document;
+            let unknown = "is taken as it is. It guards only if it allows no access to the deployment.";
+            let note = opening(&found).map(|it| it + ".").or((!is_known).then(|| unknown.into()));
+            settings.notes.extend(note.map(|note| format!("{} {note}", boundary.arn)));
         }
     }
     Ok(None)
+}
+
+/// How a role inside this boundary could get out of it through IAM. It follows the boundary's name.
+pub fn opening(boundary: &Document) -> Option<String> {
+    let allowed = Vec::from_iter(ESCALATIONS.into_iter().filter(|action| boundary.may_grant(action)));
+    let more = if allowed.len() > 1 { " and other writes to IAM" } else { "" };
+    Some(format!("allows {}{more}, so a role inside it may be able to make an administrator", allowed.first()?))
+}
+
+pub async fn read(iam: &dyn Iam, arn: &str) -> CloudResult<Option<Document>> {
+    let Some(policy) = patiently(|| iam.policy(arn)).await? else { return Ok(None) };
+    patiently(|| iam.policy_document(arn, &policy.default_version)).await
 }
 
 impl Boundary {
@@ -79,7 +114,7 @@ impl Boundary {
         // An earlier try has made it, or another path has a policy of this name.
         let started = Instant::now();
         while started.elapsed() < LONGEST_LAG {
-            if let Some(found) = self.read().await? {
+            if let Some(found) = read(&*self.iam, &self.arn).await? {
                 return self.check(&found);
             }
             tokio::time::sleep(poll_delay(started.elapsed())).await;
@@ -89,11 +124,6 @@ impl Boundary {
             self.name
         );
         Err(Failure::new(Kind::NameTaken, message).because(taken))
-    }
-
-    async fn read(&self) -> CloudResult<Option<Document>> {
-        let Some(policy) = patiently(|| self.iam.policy(&self.arn)).await? else { return Ok(None) };
-        patiently(|| self.iam.policy_document(&self.arn, &policy.default_version)).await
     }
 
     /// One that is left from an earlier deployment may name another ledger.
@@ -140,4 +170,20 @@ fn the_boundary_denies_a_deployment_by_its_own_names() {
     let is_shared = |arn: &str| arn.contains(SERVICE_PATH) || arn.contains(super::package::BUCKET_PREFIX);
     assert_eq!(denied.iter().find(|arn| arn.contains("iamready") && !is_shared(arn)), None);
     assert!(denied.contains(&format!("arn:*:s3:::{}*", super::package::BUCKET_PREFIX).as_str()));
+}
+
+#[test]
+fn a_boundary_that_allows_a_write_to_iam_has_an_opening() {
+    let with = |statements: Value| {
+        let mut boundary = document("iamready", "iamready-ledger");
+        boundary.0["Statement"].as_array_mut().unwrap().extend(statements.as_array().unwrap().clone());
+        opening(&boundary).unwrap_or_default()
+    };
+    let statement =
+        |effect: &str, action: &str| serde_json::json!({ "Effect": effect, "Action": action, "Resource": "*" });
+    assert_eq!(with([statement("Allow", "iam:Get*")].into()), "");
+    assert_eq!(with([statement("Allow", "*"), statement("Deny", "iam:*")].into()), "");
+    assert!(with([statement("Allow", "IAM:passrole")].into()).starts_with("allows iam:PassRole, so"));
+    let nearly_all = [statement("Allow", "*"), statement("Deny", "iam:Attach*")];
+    assert!(with(nearly_all.into()).starts_with("allows iam:PutRolePolicy and other writes"));
 }

@@ -2,7 +2,7 @@
 //!
 //! It keeps no state of its own. Each run starts from what CloudFormation shows, so it can follow any failure.
 
-mod boundary;
+pub mod boundary;
 mod code;
 mod outcome;
 mod package;

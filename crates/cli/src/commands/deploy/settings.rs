@@ -111,6 +111,9 @@ impl Settings {
                 )
             });
             self.notes.extend(Vec::from_iter(notes));
+            if self.get(PATH) == "/" {
+                self.notes.push(format!("{PATH} is /, so IAM does not keep a faulty function from other roles."));
+            }
         }
         if self.before(BOUNDARY) == Some("") && !self.get(BOUNDARY).is_empty() {
             self.notes.push("The roles that stacks already have get the boundary only at their next apply.".into());
@@ -222,6 +225,13 @@ mod tests {
             }
             assert!(settle(&format!("--unguarded --parameter {parameter}"), None).unwrap().gap().is_some());
         }
+    }
+
+    #[test]
+    fn a_boundary_with_no_path_of_its_own_gets_a_note() {
+        let notes = |flags| settle(flags, None).unwrap().notes.join("\n");
+        assert!(notes("--parameter RolePath=/").contains("RolePath is /"));
+        assert_eq!(notes(""), "");
     }
 
     #[test]

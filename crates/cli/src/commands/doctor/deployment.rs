@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::diagnosis::{Check, Diagnosis, Level};
 use crate::backend::Target;
-use crate::commands::deploy::allows_everything;
+use crate::commands::deploy::{allows_everything, boundary};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ALLOW_LISTS: [&str; 8] = [
@@ -81,11 +81,15 @@ pub async fn find(aws: &Aws, cloud: &Cloud, target: &Target, diagnosis: &mut Dia
     stack
 }
 
-pub fn guardrails(stack: &StackDescription) -> Check {
+pub async fn guardrails(cloud: &Cloud, stack: &StackDescription) -> Check {
     const NAME: &str = "guardrails";
     let parameter = |name: &str| stack.parameters.get(name).map_or("", String::as_str);
     let (path, boundary) = (parameter("RolePath"), parameter("PermissionsBoundaryArn"));
     let open = Vec::from_iter(ALLOW_LISTS.into_iter().filter(|list| allows_everything(parameter(list))));
+    let document = match boundary {
+        "" => None,
+        arn => boundary::read(&*cloud.iam, arn).await.ok().flatten(),
+    };
     let redeploy = |what: &str| format!("run `iamready deploy {what}`; docs/threat-model.md says why");
     if boundary.is_empty() {
         let finding = "unguarded: with no permissions boundary, whoever may apply a spec can make an administrator";
@@ -99,13 +103,16 @@ pub fn guardrails(stack: &StackDescription) -> Check {
             finding,
             redeploy("--parameter AttachableRoleArns=ARNS --parameter PassableArns=ARNS"),
         )
+    } else if let Some(opening) = document.as_ref().and_then(boundary::opening) {
+        Check::new(Level::Warning, NAME, format!("{boundary} {opening}"), "take IAM's writes out of that policy")
     } else if ["", "/"].contains(&path) {
         let finding = "there is a boundary, but RolePath is /, so a faulty function could reach any role";
         Check::new(Level::Warning, NAME, finding, redeploy("--guarded"))
     } else if !open.is_empty() {
         Check::new(Level::Warning, NAME, format!("{} allow everything", open.join(", ")), "list only what specs need")
     } else {
-        Check::ok(NAME, format!("roles are under {path}, inside {boundary}"))
+        let unread = if document.is_none() { ", which could not be read" } else { "" };
+        Check::ok(NAME, format!("roles are under {path}, inside {boundary}{unread}"))
     }
 }
 
