@@ -258,7 +258,7 @@ impl Execution<'_> {
     }
 
     /// A Task state: each try is a new process, and any try may be delivered a second time, at once or later.
-    async fn task<T>(&mut self, work: impl AsyncFn(Process) -> Option<T> + Clone + 'static) -> Option<T> {
+    async fn task<T: 'static>(&mut self, work: impl AsyncFn(Process) -> Option<T> + Clone + 'static) -> Option<T> {
         for tries in 0..=RETRIES {
             self.result.transitions += 1;
             if let Some(delay) = self.second_delivery() {
@@ -271,7 +271,10 @@ impl Execution<'_> {
             }
             let process = self.world.process();
             self.result.processes.push(process.id);
-            if let Some(Some(result)) = process.live(work(process.clone())).await {
+            // A function runs on when its execution is stopped.
+            let work = work.clone();
+            let function = spawn_local(async move { process.live(work(process.clone())).await });
+            if let Some(Some(result)) = function.await.expect("no function panics") {
                 return Some(result);
             }
             sleep(seconds(2 << tries)).await;

@@ -10,7 +10,7 @@ use super::{Engine, aborted, unknown_stack, until_answered};
 use crate::failure::Failure;
 use crate::lag::Stop;
 use crate::ledger::run::Run;
-use crate::ledger::{Caller, Expect, ItemKey, Lease, LeaseState, Queue, RENEW_AFTER, RUN_LIFETIME, RunRef, Write};
+use crate::ledger::{Caller, ItemKey, LeaseState, Queue, RENEW_AFTER, RunRef};
 
 /// A run sends writes for `RENEW_AFTER` without a look at its lease. The rest is for the last of them to land.
 const QUIET_AFTER: Duration = RENEW_AFTER.saturating_mul(2);
@@ -70,10 +70,7 @@ impl Engine {
                 return Ok(false);
             }
             if is_held {
-                let run = Run { error: found.value.error.or(Some(why.clone())), ..found.value };
-                let failed =
-                    Write::Put(ledger.item(key.clone(), &run, Some(RUN_LIFETIME)), Expect::Version(found.version));
-                if Lease::take(&ledger, id, run.execution, held.as_ref(), Some(failed)).await?.is_some() {
+                if self.fail_held(id, held, found, Some(why)).await? {
                     return Ok(true);
                 }
             } else if !(found.value.began && ledger.is_held_by(id).await?)
@@ -90,7 +87,7 @@ impl Engine {
         let (ledger, deadline) = (self.ledger(), tokio::time::Instant::now() + QUIET_AFTER);
         while ledger.is_held_by(id).await? {
             if tokio::time::Instant::now() >= deadline {
-                return self.abort(id, why.clone(), executions).await;
+                return self.end_aborted(id, why, executions).await;
             }
             tokio::time::sleep(POLL).await;
         }

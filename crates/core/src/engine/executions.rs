@@ -129,8 +129,19 @@ impl Engine {
     }
 
     pub(super) async fn abort(&self, id: &RunRef, why: Failure, executions: &dyn Executions) -> Result<(), Stop> {
+        self.silence(id, Some(&why)).await?;
+        self.end_aborted(id, &why, executions).await
+    }
+
+    /// For a run that has stopped writing.
+    pub(super) async fn end_aborted(
+        &self,
+        id: &RunRef,
+        why: &Failure,
+        executions: &dyn Executions,
+    ) -> Result<(), Stop> {
         // Whatever drove it may have finished it since it was last read.
-        if let (report, true) = self.try_finish(id, Some(&why)).await? {
+        if let (report, true) = self.try_finish(id, Some(why)).await? {
             executions.on_abort(&report);
         }
         Ok(())

@@ -65,6 +65,18 @@ fn whenever_it_comes_nothing_is_written_once_it_has_returned_and_a_destroy_leave
 }
 
 #[test]
+fn the_function_of_a_stopped_execution_writes_nothing_once_the_stack_is_free() {
+    for tenths in (1..120).step_by(3) {
+        simulate(tenths, lag_of(5), async |world| {
+            let stopped = RunRequest { killed_after: Some(Duration::from_millis(100 * tenths)), ..apply(FULL) };
+            world.attempt(stopped.by(Drive::Workflow)).await;
+            assert_eq!(world.process().engine().holder("web").await.unwrap(), None);
+            assert_eq!(cloud_writes(&world.record(sleep(minutes(1))).await.1), [""; 0], "at {tenths}");
+        });
+    }
+}
+
+#[test]
 fn a_killed_run_is_ended_and_one_that_has_ended_is_left_as_it_was() {
     simulate(1, lag_of(120), async |world| {
         assert_eq!(cancel(&world, "web").await.unwrap_err().kind, Kind::UnknownStack);

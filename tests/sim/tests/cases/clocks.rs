@@ -81,7 +81,8 @@ impl Executions for Unasked {
 #[test]
 fn the_stack_of_a_stopped_execution_is_freed_also_for_a_caller_that_cannot_ask_about_it() {
     // Either it watches the lease for its whole length, or no skew can explain the lease's age.
-    for (idle, longest) in [(minutes(0), minutes(16)), (minutes(30), minutes(1))] {
+    // Its function runs on for some seconds, and renews the lease.
+    for (idle, longest) in [(seconds(25), minutes(16)), (minutes(30), minutes(1))] {
         simulate(1, lag_of(60), async |world| {
             assert!(timeout(seconds(30), world.attempt(apply(WEB).by(Drive::Workflow))).await.is_err());
             sleep(idle).await;

@@ -25,15 +25,47 @@ impl Engine {
     pub async fn finish(&self, id: &RunRef, failure: Option<Failure>) -> Result<Report, Failure> {
         if failure.is_none()
             && let Ok(Some(saved)) = self.ledger().value::<SavedRun>(&ItemKey::run(id)).await
+            && let Some(report) = self.end_completed(id, saved).await
         {
-            // A second copy of the step that failed may go on trying until it next checks the lease.
-            if saved.run.error.is_some() && saved.run.ended_at.is_none() && !saved.run.steps.contains(&Step::Begin) {
+            return Ok(report);
+        }
+        until_answered(|| self.silence(id, failure.as_ref())).await?;
+        Ok(until_answered(|| self.try_finish(id, failure.as_ref())).await?.0)
+    }
+
+    /// Fails an execution's unfinished run, and returns once no function can be writing for it. Stopping an execution
+    /// does not stop its function, and a second copy of a step goes on until it next checks the lease.
+    pub(crate) async fn silence(&self, id: &RunRef, failure: Option<&Failure>) -> Result<(), Stop> {
+        let (ledger, key) = (self.ledger(), ItemKey::run(id));
+        let may_write = |run: &Run| {
+            run.execution.is_some() && run.ended_at.is_none() && run.steps.first().is_some_and(|it| *it != Step::Begin)
+        };
+        loop {
+            let held = ledger.lease_item(&id.stack).await?;
+            let found = ledger.get::<Run>(&key).await?;
+            let Some(found) = found.filter(|it| LeaseState::is_held_by(&held, id) && may_write(&it.value)) else {
+                return Ok(());
+            };
+            // Whoever recorded an error had the lease, so every other copy has lost it.
+            if found.value.error.is_some() || self.fail_held(id, held, found, failure).await? {
                 tokio::time::sleep(RENEW_AFTER).await;
-            } else if let Some(report) = self.end_completed(id, saved).await {
-                return Ok(report);
+                return Ok(());
             }
         }
-        Ok(until_answered(|| self.try_finish(id, failure.as_ref())).await?.0)
+    }
+
+    /// Records the failure and takes the lease, so that the run can neither go on nor start again. False if either
+    /// has changed since it was read.
+    pub(crate) async fn fail_held(
+        &self,
+        id: &RunRef,
+        held: Option<Versioned<LeaseState>>,
+        Versioned { value: run, version }: Versioned<Run>,
+        failure: Option<&Failure>,
+    ) -> Result<bool, Stop> {
+        let (ledger, run) = (self.ledger(), Run { ended_at: None, ..self.ended(run, failure) });
+        let failed = Write::Put(ledger.item(ItemKey::run(id), &run, Some(RUN_LIFETIME)), Expect::Version(version));
+        Ok(Lease::take(&ledger, id, run.execution, held.as_ref(), Some(failed)).await?.is_some())
     }
 
     /// Also says whether it was this call that ended the run.
