@@ -37,6 +37,7 @@ impl Run {
             plan: None,
             restores: None,
             fields: Default::default(),
+            loses: Default::default(),
         }
     }
 

@@ -109,12 +109,23 @@ impl Work {
         let doomed = self.orphans.iter().filter(|orphan| cx.tracker.progress(&orphan.label.slot, |it| it.destructive));
         let addresses: Vec<_> =
             doomed.flat_map(|orphan| &orphan.label.owners).map(|owner| owner.address.as_str()).collect();
-        let Some(first) = addresses.first() else { return Ok(()) };
-        let message = format!(
+        let lost = Vec::from_iter(cx.tracker.read().loses.clone());
+        let deleted = format!(
             "this would delete or replace {}; use --allow-destroy if that is meant, or moved_from if an id was renamed",
             addresses.join(", ")
         );
-        Err(Failure::new(Kind::DestroyNotAllowed, message).at(first))
+        let unset = format!(
+            "this rollback would remove what was there before the stack named it, and cannot put the old values back:\n{}\n\
+             write those values into the spec and apply it, or use --allow-destroy to remove them",
+            lost.join("\n")
+        );
+        let refusal = |message| Failure::new(Kind::DestroyNotAllowed, message);
+        match (addresses.first(), lost.is_empty()) {
+            (None, true) => Ok(()),
+            (None, false) => Err(refusal(unset)),
+            (Some(first), true) => Err(refusal(deleted).at(first)),
+            (Some(first), false) => Err(refusal(format!("{deleted}\n{unset}")).at(first)),
+        }
     }
 
     /// A deployment may not even untag what lies outside its path, and would stop halfway.

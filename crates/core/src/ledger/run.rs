@@ -48,6 +48,9 @@ pub struct Run {
     /// By address, the fields that differed in what was there already.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub fields: BTreeMap<String, BTreeSet<String>>,
+    /// What a rollback would take from adopted resources, which had it before the stack named it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub loses: BTreeSet<String>,
 }
 
 /// Who asked for a run, and how.

@@ -80,7 +80,7 @@ pub trait Resource: PartialEq + Send + Sync + 'static {
 impl<R: Resource> Reconcile for R {
     async fn assess(&self, cx: &Context, record: &Record) -> Result<Assessment, Stop> {
         let (_, diff) = look(self, cx, record).await?;
-        inherited::refuse_unsetting(cx, record, &diff)?;
+        inherited::note_unsetting(cx, record, &diff);
         let surplus = if cx.kind == RunKind::Repair { &[][..] } else { &diff.surplus };
         let part = self.shown_as(record);
         let differing = diff.wanted.iter().chain(surplus).filter(|field| !field.agrees);

@@ -24,6 +24,8 @@ pub struct Field<A> {
     pub agrees: bool,
     /// The cloud holds a value other than its default.
     pub was_set: bool,
+    /// Writing it takes the cloud's value away, or a part of that.
+    pub unsets: bool,
     /// When it differs from the ledger's, the field is written whatever the read shows, as that may be stale.
     pub fingerprint: String,
     pub action: Option<A>,
@@ -55,6 +57,7 @@ impl<A> Field<A> {
             shown_as,
             agrees: from == to,
             was_set: !is_blank(&from),
+            unsets: is_blank(&to),
             fingerprint: fingerprint(&to),
             from,
             to,

@@ -90,7 +90,7 @@ impl Orphan {
             Some(record) if self.policy == DeletionPolicy::Remove => {
                 if record.adopted && record.is_live() && record.label.retain.is_none() {
                     let what = format!("the {} {}", self.kind.properties().noun, self.label.name);
-                    super::inherited::refuse_losing(cx, &what, self.label.role())?;
+                    super::inherited::note_loss(cx, &self.label.slot, &what, self.label.role());
                 }
                 self.kind.check_removal(cx, &record).await
             }

@@ -157,3 +157,94 @@ fn a_policy_that_an_adopted_role_had_is_not_taken_off_unasked() {
         });
     }
 }
+
+/// An account with a role, a key and a group that uses both. Gives the spec that names all that they have.
+async fn imported(world: &World) -> Value {
+    let role = ExistingRole { profile: Some("app".into()), ..ExistingRole::named("app") }.create(world);
+    let linked = world.existing_linked_role(Some("api"));
+    let key = ExistingKey { users: vec![linked.clone()], ..ExistingKey::named("alias/disk") }.create(world);
+    let group = ExistingGroup::named("api").with_profile("app").with_key(&key).with_linked_role(&linked);
+    group.with_mix(false).create(world);
+    world.existing_parts("api");
+    let (cloud, arns) = (world.process().cloud(), [api(world).view.arn, role, key]);
+    json!(Box::pin(iamready_core::engine::import(&cloud, "web", &arns)).await.unwrap().spec)
+}
+
+/// The spec with only the fields that it cannot do without, and the one at `kept`.
+fn shortened(spec: &Value, kept: &str) -> String {
+    let mut spec = spec.clone();
+    for section in ["roles", "keys", "groups"] {
+        for entry in spec[section].as_object_mut().unwrap().values_mut() {
+            let is_needed = |field: &str| ["name", "alias", "adopt", "image", "instance_type"].contains(&field);
+            let builds_on = [("groups.launch_template", "volumes"), ("groups.settings", "spot")];
+            let is_kept = |field: &str| format!("{section}.{field}") == kept || builds_on.contains(&(kept, field));
+            entry.as_object_mut().unwrap().retain(|field, _| is_needed(field) || is_kept(field));
+        }
+    }
+    if kept == "groups.instance_profile" {
+        spec["roles"]["app"]["instance_profile"] = true.into();
+    }
+    spec.to_string()
+}
+
+#[test]
+fn whichever_field_a_spec_came_to_name_a_rollback_keeps_its_value_or_is_refused() {
+    let spec = calm(async |world| imported(&world).await);
+    let mut refused = Vec::new();
+    for section in ["roles", "keys", "groups"] {
+        for field in spec[section].as_object().unwrap().values().flat_map(|it| it.as_object().unwrap().keys()) {
+            let named = format!("{section}.{field}");
+            calm(async |world| {
+                let (spec, before) = (imported(&world).await, facts(&world));
+                for kept in ["", &named] {
+                    world.ok(apply(&shortened(&spec, kept))).await;
+                }
+                let warned = notes(&world.plan(&shortened(&spec, "")).await).contains("had before the stack named it");
+                let error = world.run(rollback("web", None)).await.error.map(|failure| failure.kind);
+                assert_eq!(error, warned.then_some(Kind::DestroyNotAllowed), "{named}");
+                assert_eq!(facts(&world).differences(&before), "", "{named}");
+                refused.extend(error.map(|_| named.clone()));
+            });
+        }
+    }
+    for named in ["groups.volumes", "groups.instance_types", "groups.spot", "roles.inline_policies"] {
+        assert!(refused.iter().any(|it| it == named), "{refused:?}");
+    }
+}
+
+#[test]
+fn one_refusal_names_all_that_allow_destroy_would_remove() {
+    for drive in DRIVES {
+        calm(async |world| {
+            let mut spec = imported(&world).await;
+            world.ok(apply(&shortened(&spec, ""))).await;
+            spec["keys"]["new"] = json!({});
+            world.ok(apply(&spec.to_string())).await;
+            let refusal =
+                is_refused(&world, rollback("web", None).by(drive), Kind::DestroyNotAllowed, "keys.new").await;
+            for lost in ["inline policy theirs", "launch.volumes./dev/xvda.key", "launch.user_data", "lifecycle_hooks"]
+            {
+                assert_mentions(&refusal.message, lost);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_volume_that_the_stack_added_goes_unasked_and_a_hooks_own_timeout_does_not() {
+    calm(async |world| {
+        let hook = |fields: &str| {
+            let transition = "LifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING'";
+            format!("lifecycle_hooks: {{ theirs: {{ {transition}, {fields} }} }}")
+        };
+        converge(&world, &api_with(&world, true, &hook(""))).await;
+        let before = facts(&world);
+        let volume = "volumes: [{ device: /dev/sdh, size_gb: 9 }]";
+        world.ok(apply(&api_with(&world, true, &format!("{volume}, {}", hook(""))))).await;
+        world.ok(rollback("web", None)).await;
+        assert_eq!(facts(&world).differences(&before), "");
+
+        world.ok(apply(&api_with(&world, true, &hook("HeartbeatTimeout: 77")))).await;
+        is_refused(&world, rollback("web", None), Kind::DestroyNotAllowed, "lifecycle_hooks.theirs").await;
+    });
+}

@@ -15,7 +15,7 @@ use crate::failure::{Failure, Kind};
 use crate::kinds::{DriftAction, Generation, pin};
 use crate::lag::Stop;
 use crate::ledger::{ItemKey, RUN_LIFETIME, RunKind, Write};
-use crate::reconcile::{Attempt, Context, Unrecorded};
+use crate::reconcile::{Attempt, Context, Unrecorded, inherited};
 use crate::report::{Change, Status};
 
 impl Session<'_> {
@@ -105,6 +105,10 @@ impl Session<'_> {
             until_answered(|| self.lease.put(key.clone(), &record, None)).await.map_err(Halt::Failed)?;
         }
         assessed?;
+        // A rollback's checks find more that it would lose.
+        if inherited::must_keep(cx) {
+            work.check(cx, budget).await?;
+        }
         if cx.kind == RunKind::Apply && !cx.tracker.read().allow_destroy {
             work.refuse_destruction(cx).map_err(Halt::Failed)?;
         }

@@ -125,10 +125,10 @@ impl ResourceKind for Attachment {
     async fn check_removal(cx: &Context, Record { label, .. }: &Record) -> Result<(), Stop> {
         let role_stays = label.part_of.as_ref().is_some_and(|role| Removals::of(cx, role).is_none());
         if role_stays
-            && inherited::must_keep(cx)
+            && inherited::is_loss_noted(cx)
             && is_taken_over(cx, label, &claims::read(&cx.ledger, &label.slot).await?)
         {
-            inherited::refuse_losing(cx, &label.name, label.role())?;
+            inherited::note_loss(cx, &label.slot, &label.name, label.role());
         }
         Ok(())
     }

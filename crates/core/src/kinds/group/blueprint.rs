@@ -84,6 +84,22 @@ pub fn shown(data: &TemplateData, mix: &Option<InstanceMix>) -> Value {
     shown
 }
 
+/// A part of the settings that [`shown`] gives, such as `volumes./dev/xvda.key`. It is null at its default.
+pub fn part_of(settings: &Value, part: &str) -> Value {
+    let mix = &settings[MIX];
+    let is_all_on_demand = mix["on_demand_percent"].as_u64().is_none_or(|percent| percent == 100);
+    match part {
+        FURTHER_TYPES if !mix["instance_types"][1].is_null() => mix["instance_types"].clone(),
+        SPOT if !is_all_on_demand => json!([mix["on_demand_base"], mix["on_demand_percent"]]),
+        _ => {
+            let mut volumes = settings["volumes"].as_array().into_iter().flatten();
+            let field =
+                |it: &Value| Some(it[part.strip_prefix(&format!("volumes.{}.", it["device"].as_str()?))?].clone());
+            volumes.find_map(field).unwrap_or_default()
+        }
+    }
+}
+
 pub fn in_order(mut data: TemplateData) -> TemplateData {
     data.security_groups.sort();
     data.security_groups.dedup();

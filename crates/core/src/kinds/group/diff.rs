@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::blueprint::{LAUNCH, MIX, shown};
+use super::blueprint::{LAUNCH, MIX, part_of, shown};
 use super::capacity::DESIRED;
 use super::details::GroupDetails;
 use super::resource::{Action, Group, Seen, spare};
@@ -174,7 +174,9 @@ impl Group {
         let is_written = !is_current || unrecorded().any(|field| field.action.is_some());
         let is_only_named = !is_written && unrecorded().next().is_some();
         for (part, is_ours) in &seen.wanted.parts {
-            let field = diff.want(&format!("{LAUNCH}{part}"), is_ours, is_ours, Action::Update);
+            let field =
+                diff.want(&format!("{LAUNCH}{part}"), part_of(&held, part), part_of(&wanted, part), Action::Update);
+            (field.fingerprint, field.unsets) = (fingerprint(is_ours), field.unsets && field.was_set);
             // It is recorded with the call that sets it, so that a refusal leaves it someone else's.
             (field.shown_as, field.agrees) = (None, is_current || field.is_recorded(record));
             field.action.take_if(|_| !is_written && now.group.is_some());

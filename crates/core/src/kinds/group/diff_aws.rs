@@ -65,6 +65,7 @@ impl Group {
             // What AWS fills in cannot be told from what an edit of the entry has dropped, so an edit always differs.
             let is_edited = is_known && !field.is_recorded(record);
             field.agrees = !is_edited && covers(held.unwrap_or(&Value::Null), &parts::lasting(entry));
+            field.unsets = id.0 == GroupPart::LifecycleHook && held.is_some_and(|held| parts::resets(held, entry));
             if is_edited && held.is_some_and(|held| held.get(METADATA).is_some() && entry.get(METADATA).is_none()) {
                 let note = format!("the hook {} keeps its {METADATA}, which cannot be cleared; rename the hook", id.1);
                 cx.tracker.note(&record.label.slot, note);

@@ -17,6 +17,8 @@ use crate::ledger::RunKind;
 use crate::ledger::record::Record;
 use crate::reconcile::{Attempt, Context, recorded};
 
+const TARGET: &str = "NotificationTargetARN";
+
 pub type PartId = (GroupPart, String);
 pub type Parts = BTreeMap<PartId, Value>;
 
@@ -43,6 +45,18 @@ pub fn left_as_found(record: &Record, id: &PartId, held: Option<&Value>, entry: 
     };
     fields.retain(|field| entry[field].is_null());
     fields
+}
+
+/// What a hook is sent for a field that its entry omits.
+fn hook_defaults() -> [(&'static str, Value); 3] {
+    [("HeartbeatTimeout", json!(3600)), ("DefaultResult", json!("ABANDON")), (TARGET, json!(""))]
+}
+
+/// Whether sending this entry puts a field of the hook back to its default.
+pub fn resets(hook: &Value, entry: &Value) -> bool {
+    hook_defaults()
+        .iter()
+        .any(|(field, default)| entry[field].is_null() && hook.get(field).is_some_and(|it| it != default))
 }
 
 pub fn note_their_fields(record: &mut Record, wanted: &Parts, held: &Parts) {
@@ -128,11 +142,8 @@ pub async fn put(
         // An update keeps what it leaves out. Deleting the hook instead would end the waits that are under way.
         GroupPart::LifecycleHook => {
             let theirs = left_as_found(&attempt.record, id, held, &entry);
-            let target = was_there.then(|| ("NotificationTargetARN", json!("")));
-            for (field, default) in
-                [("HeartbeatTimeout", json!(3600)), ("DefaultResult", json!("ABANDON"))].into_iter().chain(target)
-            {
-                if entry[field].is_null() && !theirs.contains(field) {
+            for (field, default) in hook_defaults() {
+                if entry[field].is_null() && !theirs.contains(field) && (was_there || field != TARGET) {
                     entry[field] = default;
                 }
             }
