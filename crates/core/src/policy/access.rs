@@ -22,12 +22,15 @@ impl Document {
             && !relevant().any(|one| one["Effect"] == "Deny" && principal.is_surely_denied_by(one))
     }
 
-    /// Whether this identity policy or boundary can allow `action` on some resource. Again `false` is certain.
-    pub fn may_grant(&self, action: &str) -> bool {
+    /// Whether this identity policy or boundary can allow `action` on the resource with this ARN, or with none on some
+    /// resource. Again `false` is certain.
+    pub fn may_grant(&self, action: &str, resource: Option<&str>) -> bool {
         let action = action.to_ascii_lowercase();
-        let relevant = || self.statements().iter().filter(|one| covers_action(one, &action));
-        relevant().any(|one| one["Effect"] == "Allow")
-            && !relevant().any(|one| one["Effect"] == "Deny" && always_applies(one))
+        let is_relevant =
+            |one: &&Value| covers_action(one, &action) && resource.is_none_or(|it| covers_resource(one, it));
+        let is_sure = |one: &Value| always_applies(one) || resource.is_some() && condition_tests(one).next().is_none();
+        let relevant = || self.statements().iter().filter(is_relevant);
+        relevant().any(|one| one["Effect"] == "Allow") && !relevant().any(|one| one["Effect"] == "Deny" && is_sure(one))
     }
 }
 
@@ -37,6 +40,11 @@ fn covers_action(statement: &Value, action: &str) -> bool {
         Some(excepted) => !lists(excepted),
         None => lists(&statement["Action"]),
     }
+}
+
+fn covers_resource(statement: &Value, arn: &str) -> bool {
+    let lists = |element| texts(element).any(|pattern| matches(pattern, arn));
+    statement.get("NotResource").map_or_else(|| lists(&statement["Resource"]), |excepted| !lists(excepted))
 }
 
 fn always_applies(statement: &Value) -> bool {

@@ -47,4 +47,10 @@ fn a_boundary_that_is_missing_or_does_not_cover_this_deployment_is_refused() {
     world().outsider("iam:CreatePolicy", left);
     assert_fails(&deploy("stale", &["--yes"]).run(), 1, "NameTaken", "table/stale-ledger");
     assert!(stack("stale").is_null());
+
+    let wide =
+        json!({ "Version": "2012-10-17", "Statement": [{ "Effect": "Allow", "Action": "lambda:*", "Resource": "*" }] });
+    world().outsider("iam:CreatePolicy", json!({ "PolicyName": "wide", "PolicyDocument": wide }));
+    let own = "PermissionsBoundaryArn=arn:aws:iam::123456789012:policy/wide";
+    deploy("stale", &["--check", "--parameter", own]).run().says("allows lambda:UpdateFunctionCode on the deployment");
 }

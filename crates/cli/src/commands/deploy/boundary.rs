@@ -82,20 +82,35 @@ pub async fn missing(aws: &Aws, deployment: &str, settings: &mut Settings) -> Re
             if is_ours && !is_kept {
                 boundary.check(&found)?;
             }
-            let is_known = is_kept || is_ours && found == boundary.document;
-            let unknown = "is taken as it is. It guards only if it allows no access to the deployment.";
-            let note = opening(&found).map(|it| it + ".").or((!is_known).then(|| unknown.into()));
-            settings.notes.extend(note.map(|note| format!("{} {note}", boundary.arn)));
+            if let Some(opening) = opening(&found, &cloud.identity, deployment, settings.get(TABLE)) {
+                settings.notes.push(format!("Unguarded: {} {opening}.", boundary.arn));
+                settings.has_open_boundary = true;
+            }
         }
     }
     Ok(None)
 }
 
-/// How a role inside this boundary could get out of it through IAM. It follows the boundary's name.
-pub fn opening(boundary: &Document) -> Option<String> {
-    let allowed = Vec::from_iter(ESCALATIONS.into_iter().filter(|action| boundary.may_grant(action)));
-    let more = if allowed.len() > 1 { " and other writes to IAM" } else { "" };
-    Some(format!("allows {}{more}, so a role inside it may be able to make an administrator", allowed.first()?))
+/// How a role inside this boundary could get out of it, through IAM or through the deployment. It follows its name.
+pub fn opening(boundary: &Document, identity: &Identity, deployment: &str, table: &str) -> Option<String> {
+    let takeovers = [
+        ("dynamodb:PutItem", format!("table/{table}")),
+        ("dynamodb:UpdateItem", format!("table/{table}")),
+        ("lambda:UpdateFunctionCode", format!("function:{deployment}-CreateRoleFunction-ID")),
+        ("lambda:UpdateFunctionConfiguration", format!("function:{deployment}-ApiFunction-ID")),
+        ("cloudformation:UpdateStack", format!("stack/{deployment}/ID")),
+        ("cloudformation:ExecuteChangeSet", format!("stack/{deployment}/ID")),
+        ("states:UpdateStateMachine", format!("stateMachine:{deployment}-apply")),
+    ];
+    let takeovers = takeovers.into_iter().filter(|(action, resource)| {
+        let (service, Identity { partition, region, account, .. }) =
+            (action.split(':').next().unwrap_or_default(), identity);
+        boundary.may_grant(action, Some(&format!("arn:{partition}:{service}:{region}:{account}:{resource}")))
+    });
+    let escalations = ESCALATIONS.into_iter().filter(|action| boundary.may_grant(action, None)).map(String::from);
+    let mut allowed = escalations.chain(takeovers.map(|(action, _)| format!("{action} on the deployment")));
+    let (first, more) = (allowed.next()?, allowed.next().map_or("", |_| " and more"));
+    Some(format!("allows {first}{more}, so a role inside it may be able to make an administrator"))
 }
 
 pub async fn read(iam: &dyn Iam, arn: &str) -> CloudResult<Option<Document>> {
@@ -173,17 +188,31 @@ fn the_boundary_denies_a_deployment_by_its_own_names() {
 }
 
 #[test]
-fn a_boundary_that_allows_a_write_to_iam_has_an_opening() {
-    let with = |statements: Value| {
-        let mut boundary = document("iamready", "iamready-ledger");
-        boundary.0["Statement"].as_array_mut().unwrap().extend(statements.as_array().unwrap().clone());
-        opening(&boundary).unwrap_or_default()
+fn a_boundary_that_allows_a_write_to_iam_or_to_the_deployment_has_an_opening() {
+    let identity = Identity {
+        partition: "aws".into(),
+        account: "123456789012".into(),
+        region: "eu-west-1".into(),
+        caller_arn: String::new(),
     };
+    let found = |boundary: &Document| opening(boundary, &identity, "iamready", "iamready-ledger").unwrap_or_default();
     let statement =
-        |effect: &str, action: &str| serde_json::json!({ "Effect": effect, "Action": action, "Resource": "*" });
-    assert_eq!(with([statement("Allow", "iam:Get*")].into()), "");
-    assert_eq!(with([statement("Allow", "*"), statement("Deny", "iam:*")].into()), "");
-    assert!(with([statement("Allow", "IAM:passrole")].into()).starts_with("allows iam:PassRole, so"));
-    let nearly_all = [statement("Allow", "*"), statement("Deny", "iam:Attach*")];
-    assert!(with(nearly_all.into()).starts_with("allows iam:PutRolePolicy and other writes"));
+        |&(effect, action): &(&str, &str)| serde_json::json!({ "Effect": effect, "Action": action, "Resource": "*" });
+    for (statements, beside_ours, alone) in [
+        (&[("Allow", "iam:Get*")][..], "", ""),
+        (&[("Allow", "IAM:passrole")], "allows iam:PassRole, so", "allows iam:PassRole, so"),
+        (&[("Allow", "*"), ("Deny", "iam:Attach*")], "allows iam:PutRolePolicy and more", "allows iam:PutRolePolicy"),
+        (&[("Allow", "*"), ("Deny", "iam:*")], "", "allows dynamodb:PutItem on the deployment and more"),
+        (&[("Allow", "states:*")], "", "allows states:UpdateStateMachine on the deployment, so"),
+    ] {
+        let statements = Vec::from_iter(statements.iter().map(statement));
+        let mut ours = document("iamready", "iamready-ledger");
+        ours.0["Statement"].as_array_mut().unwrap().extend(statements.clone());
+        for (boundary, start) in
+            [(ours, beside_ours), (Document(serde_json::json!({ "Statement": statements })), alone)]
+        {
+            let found = found(&boundary);
+            assert!(found.starts_with(start) && found.is_empty() == start.is_empty(), "{found:?} for {boundary:?}");
+        }
+    }
 }

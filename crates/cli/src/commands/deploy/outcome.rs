@@ -59,7 +59,7 @@ impl Outcome {
         });
         self.changed_parameters = edits.filter(|(_, edit)| edit.from != edit.to).collect();
         self.parameters = settings.values.clone();
-        self.guarded = Some(settings.gap().is_none());
+        self.guarded = Some(settings.gap().is_none() && !settings.has_open_boundary);
         self.notes = settings.notes.clone();
     }
 

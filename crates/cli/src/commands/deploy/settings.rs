@@ -33,6 +33,8 @@ pub struct Settings {
     pub values: Values,
     /// What the user should know before agreeing.
     pub notes: Vec<String>,
+    /// The boundary lets a role out of it.
+    pub has_open_boundary: bool,
 }
 
 impl Settings {
@@ -41,7 +43,7 @@ impl Settings {
         let kept = deployed.iter().flatten().filter(|(key, _)| values.contains_key(*key));
         values.extend(Vec::from_iter(kept.map(|(key, value)| (key.clone(), value.clone()))));
         let asked = Values::from_iter(args.parameters.iter().cloned());
-        let mut settings = Self { deployed, asked, values, notes: Vec::new() };
+        let mut settings = Self { deployed, asked, values, notes: Vec::new(), has_open_boundary: false };
         let (is_new, was_guarded) = (settings.deployed.is_none(), settings.gap().is_none());
 
         if args.unguarded {
@@ -114,6 +116,10 @@ impl Settings {
             if self.get(PATH) == "/" {
                 self.notes.push(format!("{PATH} is /, so IAM does not keep a faulty function from other roles."));
             }
+        }
+        let has_id = |arn: &&str| arn.contains(":autoScalingGroup:") && !arn.contains(":autoScalingGroup:*");
+        if let Some(arn) = self.get("AdoptableArns").split(',').find(has_id) {
+            self.notes.push(format!("{arn} in AdoptableArns matches no group: write * in place of the group's id."));
         }
         if self.before(BOUNDARY) == Some("") && !self.get(BOUNDARY).is_empty() {
             self.notes.push("The roles that stacks already have get the boundary only at their next apply.".into());
@@ -228,10 +234,14 @@ mod tests {
     }
 
     #[test]
-    fn a_boundary_with_no_path_of_its_own_gets_a_note() {
-        let notes = |flags| settle(flags, None).unwrap().notes.join("\n");
+    fn a_parameter_that_does_not_do_what_it_seems_to_gets_a_note() {
+        let notes = |flags: &str| settle(flags, None).unwrap().notes.join("\n");
         assert!(notes("--parameter RolePath=/").contains("RolePath is /"));
-        assert_eq!(notes(""), "");
+        let adoptable = |id| {
+            format!("--parameter AdoptableArns=arn:aws:autoscaling:*:*:autoScalingGroup:{id}:autoScalingGroupName/api")
+        };
+        assert!(notes(&adoptable("0a1b")).contains("matches no group"));
+        assert_eq!(notes(&adoptable("*")), "");
     }
 
     #[test]

@@ -81,7 +81,7 @@ pub async fn find(aws: &Aws, cloud: &Cloud, target: &Target, diagnosis: &mut Dia
     stack
 }
 
-pub async fn guardrails(cloud: &Cloud, stack: &StackDescription) -> Check {
+pub async fn guardrails(cloud: &Cloud, name: &str, stack: &StackDescription) -> Check {
     const NAME: &str = "guardrails";
     let parameter = |name: &str| stack.parameters.get(name).map_or("", String::as_str);
     let (path, boundary) = (parameter("RolePath"), parameter("PermissionsBoundaryArn"));
@@ -90,6 +90,7 @@ pub async fn guardrails(cloud: &Cloud, stack: &StackDescription) -> Check {
         "" => None,
         arn => boundary::read(&*cloud.iam, arn).await.ok().flatten(),
     };
+    let opening_of = |it| boundary::opening(it, &cloud.identity, name, parameter("LedgerTableName"));
     let redeploy = |what: &str| format!("run `iamready deploy {what}`; docs/threat-model.md says why");
     if boundary.is_empty() {
         let finding = "unguarded: with no permissions boundary, whoever may apply a spec can make an administrator";
@@ -103,8 +104,9 @@ pub async fn guardrails(cloud: &Cloud, stack: &StackDescription) -> Check {
             finding,
             redeploy("--parameter AttachableRoleArns=ARNS --parameter PassableArns=ARNS"),
         )
-    } else if let Some(opening) = document.as_ref().and_then(boundary::opening) {
-        Check::new(Level::Warning, NAME, format!("{boundary} {opening}"), "take IAM's writes out of that policy")
+    } else if let Some(opening) = document.as_ref().and_then(opening_of) {
+        let advice = "have it allow no write to IAM, and deny the deployment as infra/policies/boundary.json does";
+        Check::new(Level::Warning, NAME, format!("unguarded: {boundary} {opening}"), advice)
     } else if ["", "/"].contains(&path) {
         let finding = "there is a boundary, but RolePath is /, so a faulty function could reach any role";
         Check::new(Level::Warning, NAME, finding, redeploy("--guarded"))

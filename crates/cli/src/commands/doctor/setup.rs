@@ -33,7 +33,7 @@ pub async fn examine(aws: &Aws, target: &Target, diagnosis: &mut Diagnosis) -> O
     }
     let home = ledger(&mut account, target, is_direct, diagnosis).await;
     if let Some(stack) = &stack {
-        diagnosis.add(deployment::guardrails(&account.cloud, stack).await);
+        diagnosis.add(deployment::guardrails(&account.cloud, target.deployment(), stack).await);
         let level = if is_direct { Level::Warning } else { Level::Failed };
         let (check, client) = deployment::try_out(aws, target.deployment(), level).await;
         diagnosis.add(check);
