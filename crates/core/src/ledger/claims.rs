@@ -128,6 +128,21 @@ pub async fn detached(lease: &Lease, subject: &str) -> Result<(), Stop> {
     .map(drop)
 }
 
+/// Records that the subject is being removed before reads show it at all. They may yet show it, after it has gone.
+pub(crate) async fn removing_unseen(lease: &Lease, subject: &str) -> Result<(), Stop> {
+    let now = lease.ledger.clock.now();
+    edit(lease, &unseen(subject), |claim| claim.detached_at = Some(now)).await.map(drop)
+}
+
+pub(crate) async fn was_removed_unseen(ledger: &Ledger, subject: &str) -> Result<bool, Stop> {
+    Ok(read(ledger, &unseen(subject)).await?.recently_detached(ledger.clock))
+}
+
+/// An item of its own, since an earlier release drops a field that it does not know when it edits a claim.
+fn unseen(subject: &str) -> String {
+    format!("unseen/{subject}")
+}
+
 /// `change` may be applied to its own result, after a lost reply.
 async fn edit(lease: &Lease, subject: &str, change: impl Fn(&mut Claim)) -> Result<Claim, Stop> {
     let (ledger, key) = (&lease.ledger, ItemKey::claim(subject));

@@ -94,6 +94,33 @@ fn renaming_an_attachment_or_moving_it_to_another_stack_detaches_nothing() {
 }
 
 #[test]
+fn an_attachment_that_shows_only_after_it_was_detached_is_not_taken_for_an_outsiders() {
+    simulate(1, Lags { iam: Lag::of(seconds(50)), ..Lags::default() }, async |world| {
+        with_shared_role(&world).await;
+        sleep(minutes(1)).await;
+        world.fails(apply(&format!("timeout: 40s\n{}", sharing("a"))), Kind::TimedOut).await;
+        world.ok(destroy("a")).await;
+        sleep(seconds(15)).await;
+        world.ok(apply(&sharing("b"))).await;
+        world.ok(destroy("b")).await;
+        assert!(!is_attached(&world, "shared", BASIC));
+    });
+}
+
+#[test]
+fn what_an_outsider_attaches_just_after_a_destroy_outlasts_the_next_stack() {
+    calm(async |world| {
+        with_shared_role(&world).await;
+        world.ok(apply(&sharing("a"))).await;
+        world.ok(destroy("a")).await;
+        world.iam(attach("shared", BASIC));
+        world.ok(apply(&sharing("b"))).await;
+        world.ok(destroy("b")).await;
+        assert!(is_attached(&world, "shared", BASIC));
+    });
+}
+
+#[test]
 fn a_service_linked_role_that_two_stacks_name_goes_with_the_last() {
     calm(async |world| {
         for name in ["a", "b"] {

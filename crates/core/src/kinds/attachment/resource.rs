@@ -9,7 +9,7 @@ use crate::kinds::role::parts::{find_whole, remove_from};
 use crate::kinds::role::quotas::{self, Held, Quota};
 use crate::lag::{Stop, look_again, patiently};
 use crate::ledger::record::{Label, Record};
-use crate::ledger::{EXISTS, Phase, Retired, claims};
+use crate::ledger::{EXISTS, Phase, Retired, STALE_HORIZON, claims};
 use crate::reconcile::{Attempt, Context, Diff, Properties, Removals, Resource, ResourceKind, inherited};
 
 #[derive(PartialEq)]
@@ -51,7 +51,8 @@ impl Resource for Attachment {
                 return Ok(());
             }
             // Either an outsider has attached it since, or the read was stale.
-            making = !look_again(true, |attached| *attached, |_| is_attached(cx, label)).await?;
+            making = claims::was_removed_unseen(&cx.ledger, &label.slot).await?
+                || !look_again(true, |attached| *attached, |_| is_attached(cx, label)).await?;
             if making {
                 claims::join(attempt.lease, &label.slot, true).await?;
             }
@@ -144,6 +145,10 @@ impl ResourceKind for Attachment {
                 attempt.stays(stays_attached(attempt.cx, &label, &claim));
             }
             return Ok(Retired::Deleted);
+        }
+        let is_fresh = attempt.is_removal_unsent() && attempt.cx.is_within(attempt.record.written_at, STALE_HORIZON);
+        if is_fresh && !is_attached(attempt.cx, &label).await? {
+            claims::removing_unseen(attempt.lease, &label.slot).await?;
         }
         remove_from(attempt, IamWrite::DetachRolePolicy { role: label.role().into(), policy: label.name.clone() })
             .await?;
