@@ -18,10 +18,10 @@ use crate::cloud::GroupDescription;
 use crate::failure::Kind;
 use crate::kinds::group::users::{lingering_profiles, strangers};
 use crate::kinds::key::launchers::KeyAccess;
-use crate::kinds::role::linked::is_launcher;
+use crate::kinds::role::linked::{LinkedRole, is_launcher};
 use crate::lag::{Stop, patiently};
-use crate::ledger::Retired;
 use crate::ledger::record::{Label, Record, RecordKind};
+use crate::ledger::{Retired, claims};
 use crate::reconcile::{AnyKind, Context};
 
 const READS_AT_ONCE: usize = 8;
@@ -68,6 +68,7 @@ pub async fn find(cx: &Context, generation: &mut Generation, units: &[Unit], kin
         }
     }
 
+    forget_deleted(cx, &mut generation.launchers).await?;
     if drops(&[RecordKind::Role]) {
         add_roles_of_profiles(cx, &mut users).await?;
     }
@@ -83,6 +84,19 @@ pub async fn find(cx: &Context, generation: &mut Generation, units: &[Unit], kin
             }
         }
     }
+    Ok(())
+}
+
+/// IAM deletes no role that a group uses, so the read that showed one was stale. KMS would refuse a policy that named it.
+async fn forget_deleted(cx: &Context, launchers: &mut BTreeMap<String, BTreeSet<String>>) -> Result<(), Stop> {
+    for role in BTreeSet::from_iter(launchers.values().flatten().cloned()) {
+        let Some(slot) = Arn::parse(&role).map(|arn| LinkedRole::launcher_named(arn.name()).slot()) else { continue };
+        let claim = claims::read(&cx.ledger, &slot).await?;
+        if claim.just_removed(cx.clock) && claim.detaching.is_none() {
+            launchers.values_mut().for_each(|roles| _ = roles.remove(&role));
+        }
+    }
+    launchers.retain(|_, roles| !roles.is_empty());
     Ok(())
 }
 
