@@ -156,8 +156,8 @@ impl World {
                 let run = process.live(Box::pin(engine.carry_out(&request, &process)));
                 within(killed_after, run).await.flatten()
             }
-            Drive::Workflow => match process.live(engine.accept(&request)).await {
-                Some(Ok(())) => Some(execution.run(&request, killed_after).await),
+            Drive::Workflow => match process.live(Box::pin(engine.accept(&request))).await {
+                Some(Ok(())) => Some(Box::pin(execution.run(&request, killed_after)).await),
                 refused => refused.and_then(Result::err).map(|failure| Report::failed(&request.id.stack, failure)),
             },
         };

@@ -129,7 +129,8 @@ impl Engine {
     }
 
     pub(super) async fn abort(&self, id: &RunRef, why: Failure, executions: &dyn Executions) -> Result<(), Stop> {
-        self.silence(id, Some(&why)).await?;
+        // Boxed, since the future of every run that may wait its turn holds this one.
+        Box::pin(self.silence(id, Some(&why))).await?;
         self.end_aborted(id, &why, executions).await
     }
 

@@ -17,7 +17,7 @@ pub fn request(world: &World, roles: Value) -> Submission {
 }
 
 pub async fn apply(world: &World, roles: Value) -> Report {
-    world.process().engine().carry_out(&request(world, roles), &world.process()).await
+    Box::pin(world.process().engine().carry_out(&request(world, roles), &world.process())).await
 }
 
 #[test]
