@@ -15,36 +15,12 @@ use iamready_gcp::Google;
 use serde_json::Value;
 use tokio::time::{Duration, Instant};
 
+use super::escapes::escape_from;
 use super::settings::{BOUNDARY, Settings, TABLE};
 
 const DOCUMENT: &str = include_str!("../../../assets/boundary.json");
 /// How long IAM may take to show a policy that it says exists.
 const LONGEST_LAG: Duration = Duration::from_secs(60);
-
-/// Each gives its caller another identity's permissions, or more of its own.
-const ESCALATIONS: [&str; 21] = [
-    "iam:AttachRolePolicy",
-    "iam:AttachUserPolicy",
-    "iam:AttachGroupPolicy",
-    "iam:PutRolePolicy",
-    "iam:PutUserPolicy",
-    "iam:PutGroupPolicy",
-    "iam:CreatePolicyVersion",
-    "iam:SetDefaultPolicyVersion",
-    "iam:PutRolePermissionsBoundary",
-    "iam:PutUserPermissionsBoundary",
-    "iam:DeleteRolePermissionsBoundary",
-    "iam:DeleteUserPermissionsBoundary",
-    "iam:UpdateAssumeRolePolicy",
-    "iam:UpdateSAMLProvider",
-    "iam:AddUserToGroup",
-    "iam:AddRoleToInstanceProfile",
-    "iam:CreateAccessKey",
-    "iam:CreateLoginProfile",
-    "iam:UpdateLoginProfile",
-    "iam:CreateRole",
-    "iam:PassRole",
-];
 
 pub struct Boundary {
     iam: Arc<dyn Iam>,
@@ -82,35 +58,13 @@ pub async fn missing(aws: &Aws, deployment: &str, settings: &mut Settings) -> Re
             if is_ours && !is_kept {
                 boundary.check(&found)?;
             }
-            if let Some(opening) = opening(&found, &cloud.identity, deployment, settings.get(TABLE)) {
-                settings.notes.push(format!("Unguarded: {} {opening}.", boundary.arn));
+            if let Some(escape) = escape_from(&found, &cloud.identity, deployment, settings.get(TABLE)) {
+                settings.notes.push(format!("Unguarded: {} {escape}.", boundary.arn));
                 settings.has_open_boundary = true;
             }
         }
     }
     Ok(None)
-}
-
-/// How a role inside this boundary could get out of it, through IAM or through the deployment. It follows its name.
-pub fn opening(boundary: &Document, identity: &Identity, deployment: &str, table: &str) -> Option<String> {
-    let takeovers = [
-        ("dynamodb:PutItem", format!("table/{table}")),
-        ("dynamodb:UpdateItem", format!("table/{table}")),
-        ("lambda:UpdateFunctionCode", format!("function:{deployment}-CreateRoleFunction-ID")),
-        ("lambda:UpdateFunctionConfiguration", format!("function:{deployment}-ApiFunction-ID")),
-        ("cloudformation:UpdateStack", format!("stack/{deployment}/ID")),
-        ("cloudformation:ExecuteChangeSet", format!("stack/{deployment}/ID")),
-        ("states:UpdateStateMachine", format!("stateMachine:{deployment}-apply")),
-    ];
-    let takeovers = takeovers.into_iter().filter(|(action, resource)| {
-        let (service, Identity { partition, region, account, .. }) =
-            (action.split(':').next().unwrap_or_default(), identity);
-        boundary.may_grant(action, Some(&format!("arn:{partition}:{service}:{region}:{account}:{resource}")))
-    });
-    let escalations = ESCALATIONS.into_iter().filter(|action| boundary.may_grant(action, None)).map(String::from);
-    let mut allowed = escalations.chain(takeovers.map(|(action, _)| format!("{action} on the deployment")));
-    let (first, more) = (allowed.next()?, allowed.next().map_or("", |_| " and more"));
-    Some(format!("allows {first}{more}, so a role inside it may be able to make an administrator"))
 }
 
 pub async fn read(iam: &dyn Iam, arn: &str) -> CloudResult<Option<Document>> {
@@ -158,7 +112,7 @@ impl Boundary {
 }
 
 /// `infra/policies/boundary.json`, for a deployment with these names.
-fn document(deployment: &str, table: &str) -> Document {
+pub(super) fn document(deployment: &str, table: &str) -> Document {
     let named = |text: String, kind| text.replace(&format!("{kind}iamready"), &format!("{kind}{deployment}"));
     let text = [":stack/", ":function:", "/aws/lambda/", ":stateMachine:"].into_iter().fold(DOCUMENT.into(), named);
     let text = text.replace(":table/iamready-ledger", &format!(":table/{table}"));
@@ -185,34 +139,4 @@ fn the_boundary_denies_a_deployment_by_its_own_names() {
     let is_shared = |arn: &str| arn.contains(SERVICE_PATH) || arn.contains(super::package::BUCKET_PREFIX);
     assert_eq!(denied.iter().find(|arn| arn.contains("iamready") && !is_shared(arn)), None);
     assert!(denied.contains(&format!("arn:*:s3:::{}*", super::package::BUCKET_PREFIX).as_str()));
-}
-
-#[test]
-fn a_boundary_that_allows_a_write_to_iam_or_to_the_deployment_has_an_opening() {
-    let identity = Identity {
-        partition: "aws".into(),
-        account: "123456789012".into(),
-        region: "eu-west-1".into(),
-        caller_arn: String::new(),
-    };
-    let found = |boundary: &Document| opening(boundary, &identity, "iamready", "iamready-ledger").unwrap_or_default();
-    let statement =
-        |&(effect, action): &(&str, &str)| serde_json::json!({ "Effect": effect, "Action": action, "Resource": "*" });
-    for (statements, beside_ours, alone) in [
-        (&[("Allow", "iam:Get*")][..], "", ""),
-        (&[("Allow", "IAM:passrole")], "allows iam:PassRole, so", "allows iam:PassRole, so"),
-        (&[("Allow", "*"), ("Deny", "iam:Attach*")], "allows iam:PutRolePolicy and more", "allows iam:PutRolePolicy"),
-        (&[("Allow", "*"), ("Deny", "iam:*")], "", "allows dynamodb:PutItem on the deployment and more"),
-        (&[("Allow", "states:*")], "", "allows states:UpdateStateMachine on the deployment, so"),
-    ] {
-        let statements = Vec::from_iter(statements.iter().map(statement));
-        let mut ours = document("iamready", "iamready-ledger");
-        ours.0["Statement"].as_array_mut().unwrap().extend(statements.clone());
-        for (boundary, start) in
-            [(ours, beside_ours), (Document(serde_json::json!({ "Statement": statements })), alone)]
-        {
-            let found = found(&boundary);
-            assert!(found.starts_with(start) && found.is_empty() == start.is_empty(), "{found:?} for {boundary:?}");
-        }
-    }
 }

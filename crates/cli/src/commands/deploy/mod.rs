@@ -4,6 +4,7 @@
 
 pub mod boundary;
 mod code;
+mod escapes;
 mod outcome;
 mod package;
 mod settings;
@@ -25,6 +26,7 @@ use crate::output::{Exit, Output, say};
 use crate::text::{Line, Tone};
 use boundary::Boundary;
 use code::Code;
+pub use escapes::escape_from;
 use outcome::Outcome;
 use settings::Settings;
 pub use settings::allows_everything;

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::diagnosis::{Check, Diagnosis, Level};
 use crate::backend::Target;
-use crate::commands::deploy::{allows_everything, boundary};
+use crate::commands::deploy::{allows_everything, boundary, escape_from};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ALLOW_LISTS: [&str; 8] = [
@@ -90,7 +90,7 @@ pub async fn guardrails(cloud: &Cloud, name: &str, stack: &StackDescription) -> 
         "" => None,
         arn => boundary::read(&*cloud.iam, arn).await.ok().flatten(),
     };
-    let opening_of = |it| boundary::opening(it, &cloud.identity, name, parameter("LedgerTableName"));
+    let escape_of = |it| escape_from(it, &cloud.identity, name, parameter("LedgerTableName"));
     let redeploy = |what: &str| format!("run `iamready deploy {what}`; docs/threat-model.md says why");
     if boundary.is_empty() {
         let finding = "unguarded: with no permissions boundary, whoever may apply a spec can make an administrator";
@@ -104,9 +104,9 @@ pub async fn guardrails(cloud: &Cloud, name: &str, stack: &StackDescription) -> 
             finding,
             redeploy("--parameter AttachableRoleArns=ARNS --parameter PassableArns=ARNS"),
         )
-    } else if let Some(opening) = document.as_ref().and_then(opening_of) {
+    } else if let Some(escape) = document.as_ref().and_then(escape_of) {
         let advice = "have it allow no write to IAM, and deny the deployment as infra/policies/boundary.json does";
-        Check::new(Level::Warning, NAME, format!("unguarded: {boundary} {opening}"), advice)
+        Check::new(Level::Warning, NAME, format!("unguarded: {boundary} {escape}"), advice)
     } else if ["", "/"].contains(&path) {
         let finding = "there is a boundary, but RolePath is /, so a faulty function could reach any role";
         Check::new(Level::Warning, NAME, finding, redeploy("--guarded"))
