@@ -65,23 +65,35 @@ fn a_plan_shows_the_statements_that_a_key_loses_when_it_is_handed_back() {
     });
 }
 
+const KEY_ALONE: &str = "name: web\ntimeout: 1h\nkeys: { disk: {} }\n";
+
+fn retained_as(role: &str) -> RunRequest {
+    apply(&format!(
+        "{KEY_ALONE}roles: {{ {role}: {{ service_linked: autoscaling.amazonaws.com, suffix: {role} }} }}\n\
+         groups: {{ api: {{ image: {EXISTING_IMAGE}, instance_type: {EXISTING_TYPE}, retain: true, \
+         service_linked_role: {role}, volumes: [{{ device: /dev/xvda, key: disk }}] }} }}"
+    ))
+}
+
 #[test]
 fn a_stale_read_of_a_retained_group_does_not_put_its_deleted_role_back_into_the_key() {
-    let key = "name: web\ntimeout: 1h\nkeys: { disk: {} }\n";
-    let launching_as = |role: &str| {
-        format!(
-            "{key}roles: {{ {role}: {{ service_linked: autoscaling.amazonaws.com, suffix: {role} }} }}\n\
-             groups: {{ api: {{ image: {EXISTING_IMAGE}, instance_type: {EXISTING_TYPE}, retain: true, \
-             service_linked_role: {role}, volumes: [{{ device: /dev/xvda, key: disk }}] }} }}"
-        )
-    };
     for seed in 0..12 {
         simulate(seed, Lags { groups: Lag::between(seconds(0), minutes(10)), ..Lags::default() }, async |world| {
-            world.ok(apply(&launching_as("green"))).await;
+            world.ok(retained_as("green")).await;
             world.settle().await;
-            world.ok(apply(&launching_as("blue"))).await;
-            world.ok(apply(key)).await;
+            world.ok(retained_as("blue")).await;
+            world.ok(apply(KEY_ALONE)).await;
             assert_eq!(world.launch_problem("web-api"), None);
         });
     }
+}
+
+#[test]
+fn a_role_that_was_deleted_and_made_again_keeps_the_key_of_its_retained_group() {
+    calm(async |world| {
+        for request in ["blue", "green", "blue"].map(retained_as).into_iter().chain([KEY_ALONE; 2].map(apply)) {
+            world.ok(request).await;
+            assert_eq!(world.launch_problem("web-api"), None);
+        }
+    });
 }

@@ -87,12 +87,17 @@ pub async fn find(cx: &Context, generation: &mut Generation, units: &[Unit], kin
     Ok(())
 }
 
-/// IAM deletes no role that a group uses, so the read that showed one was stale. KMS would refuse a policy that named it.
+/// Drops the roles that the stack has just deleted, which KMS would refuse. IAM deletes no role that a group uses, so
+/// the read that showed one in use was stale.
 async fn forget_deleted(cx: &Context, launchers: &mut BTreeMap<String, BTreeSet<String>>) -> Result<(), Stop> {
     for role in BTreeSet::from_iter(launchers.values().flatten().cloned()) {
         let Some(slot) = Arn::parse(&role).map(|arn| LinkedRole::launcher_named(arn.name()).slot()) else { continue };
+        if cx.record(&slot).is_none_or(|record| record.retired != Some(Retired::Deleted)) {
+            continue;
+        }
+        // Another stack may have made it again, and left it.
         let claim = claims::read(&cx.ledger, &slot).await?;
-        if claim.just_removed(cx.clock) && claim.detaching.is_none() {
+        if claim.just_removed(cx.clock) && claim.detaching.is_none() && claim.made_id.is_none() {
             launchers.values_mut().for_each(|roles| _ = roles.remove(&role));
         }
     }
