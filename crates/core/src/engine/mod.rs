@@ -47,6 +47,8 @@ use crate::report::{Report, Status};
 
 /// How long a call that belongs to no resource, and so has no timeout of its own, is repeated.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A process that stood still has spent its patience on one try. Losing a race is no reason to give up so soon.
+const FEWEST_COLLISIONS: u32 = 5;
 
 pub type ProgressFn = Arc<dyn Fn(&Report) + Send + Sync>;
 
@@ -141,14 +143,16 @@ pub(crate) fn died() -> Failure {
 pub(crate) async fn until_answered<T, F: Future<Output = Result<T, Stop>>>(
     attempt: impl Fn() -> F,
 ) -> Result<T, Failure> {
-    let mut first_failure = None;
+    let (mut first_failure, mut collisions) = (None, 0);
     loop {
         let stop = match attempt().await {
             Ok(answer) => return Ok(answer),
             Err(stop) => stop,
         };
         let waited = first_failure.get_or_insert_with(tokio::time::Instant::now).elapsed();
-        if waited >= PATIENCE || matches!(stop, Stop::Failed(_)) {
+        let has_collided = matches!(&stop, Stop::NotYet(not_yet) if not_yet.cause.is_none());
+        collisions += u32::from(has_collided);
+        if waited >= PATIENCE && (!has_collided || collisions >= FEWEST_COLLISIONS) || matches!(stop, Stop::Failed(_)) {
             return Err(stop.into_failure());
         }
         tokio::time::sleep(poll_delay(waited)).await;

@@ -193,3 +193,19 @@ fn a_destroys_timeout_replaces_the_one_that_was_applied() {
         });
     }
 }
+
+#[test]
+fn a_run_that_stood_still_between_two_lost_races_for_the_queue_tries_again() {
+    calm(async |world| {
+        // Each of its first two reads of the queue is out of date by the time that it writes.
+        let mut pauses = vec![seconds(70), seconds(5)];
+        world.inject(move |call| {
+            let is_first_read = call.process == 0 && !call.is_write && call.target.ends_with(" queue");
+            is_first_read.then(|| pauses.pop().map(Fault::Pause)).flatten()
+        });
+        let late = |delay, max| after(&world, seconds(delay), sized(max).by(Drive::Workflow));
+        let reports = join_all([late(0, 5), late(1, 3), late(30, 4)]).await;
+        assert_eq!(Vec::from_iter(reports.into_iter().filter_map(|report| report.error)), []);
+        assert_eq!(max_size(&world), 5);
+    });
+}
