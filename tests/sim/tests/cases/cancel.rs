@@ -66,9 +66,11 @@ fn whenever_it_comes_nothing_is_written_once_it_has_returned_and_a_destroy_leave
 
 #[test]
 fn the_function_of_a_stopped_execution_writes_nothing_once_the_stack_is_free() {
-    for tenths in (1..120).step_by(3) {
-        simulate(tenths, lag_of(5), async |world| {
-            let stopped = RunRequest { killed_after: Some(Duration::from_millis(100 * tenths)), ..apply(FULL) };
+    // While reads lag, a destroy sends its drain again and again, with no write to the ledger between.
+    for tenths in (1..60).step_by(3) {
+        simulate(tenths, Lags { groups: Lag::of(seconds(5)), ..Lags::default() }, async |world| {
+            world.ok(apply(WEB)).await;
+            let stopped = RunRequest { killed_after: Some(Duration::from_millis(100 * tenths)), ..destroy("web") };
             world.attempt(stopped.by(Drive::Workflow)).await;
             assert_eq!(world.process().engine().holder("web").await.unwrap(), None);
             assert_eq!(cloud_writes(&world.record(sleep(minutes(1))).await.1), [""; 0], "at {tenths}");
