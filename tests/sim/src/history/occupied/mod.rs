@@ -27,7 +27,7 @@ use self::named::{NamedResources, named_by};
 use self::writes::{Mandate, Writer};
 use super::faults::FaultProfile;
 use super::{Breach, Checked, Log, Options, Property, Scenario};
-use crate::{Fault, RunRequest, RunResult, SettingChange, World, apply, destroy, spec};
+use crate::{Fault, NOTHING, RunRequest, RunResult, SettingChange, World, apply, destroy, spec};
 
 /// How far a caller's clock may be ahead of the cloud's, in seconds.
 const SKEWS: [i64; 7] = [-300, -30, -15, 0, 15, 30, 300];
@@ -251,8 +251,11 @@ impl History {
         let changes = self.world.state().changes.replace(Vec::new()).unwrap_or_default();
         for change in changes {
             let Some(run) = runs.iter_mut().find(|run| run.result.processes.contains(&change.call.process)) else {
-                let kind = "a run wrote after it had ended".into();
-                self.report(Breach::new(Property::LastRequestWins, kind, change.to_string()))?;
+                // The older copy of a task that was delivered twice may still repeat a write of the newer one.
+                if change.field != NOTHING {
+                    let kind = "a run wrote after it had ended".into();
+                    self.report(Breach::new(Property::LastRequestWins, kind, change.to_string()))?;
+                }
                 continue;
             };
             let writer = Writer { stack: &run.request.stack, wanted: &run.wanted };

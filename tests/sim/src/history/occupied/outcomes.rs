@@ -38,6 +38,8 @@ impl History {
             Kind::DeletionBlocked if resource == "roles.worker" && failure.message.contains(" policy ") => {
                 stack.mandate.ever_retained.contains(&Resource(ResourceKind::Role, "worker".into()))
             }
+            // An action that stayed on the group when it left the stack is not the stack's to rename any more.
+            Kind::CloudRefused if failure.message.contains("start time already exists") => self.has_released_api(),
             _ if run.request.goal == RunGoal::Repair => !stack.is_whole,
             _ => resource == "roles.typo" || run.changes.is_empty() && self.may_refuse(run, failure),
         };
@@ -46,6 +48,10 @@ impl History {
         }
         let kind = format!("{:?} at {}", failure.kind, resource.split('.').next().unwrap_or_default());
         self.report(Breach::new(Property::EndsInTime, kind, format!("stack {}: {failure:?}", run.request.stack)))
+    }
+
+    fn has_released_api(&self) -> bool {
+        self.world.state().calls.iter().any(|call| call.operation == "autoscaling:DeleteTags" && call.target == "api")
     }
 
     fn has_idle_released_profile(&self) -> bool {
