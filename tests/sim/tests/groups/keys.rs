@@ -65,6 +65,19 @@ fn a_plan_shows_the_statements_that_a_key_loses_when_it_is_handed_back() {
     });
 }
 
+#[test]
+fn rotation_is_turned_off_on_a_key_that_comes_back_from_pending_deletion() {
+    calm(async |world| {
+        let spec = |rotation: bool| apply(&format!("name: web\nkeys: {{ disk: {{ rotation: {rotation} }} }}"));
+        let arn = world.ok(spec(true)).await.resources["keys.disk"].arn.clone().unwrap();
+        let key = arn.rsplit('/').next().unwrap().into();
+        world.kms(iamready_core::cloud::KmsWrite::ScheduleKeyDeletion { key, days: 30 });
+        tokio::time::sleep(minutes(40)).await;
+        let (_, calls) = world.record(world.ok(spec(false))).await;
+        assert_eq!(cloud_writes(&calls), ["kms:CancelKeyDeletion", "kms:EnableKey", "kms:DisableKeyRotation"]);
+    });
+}
+
 const KEY_ALONE: &str = "name: web\ntimeout: 1h\nkeys: { disk: {} }\n";
 
 fn retained_as(role: &str) -> RunRequest {

@@ -46,6 +46,7 @@ pub struct Seen {
     pub(super) adopting: bool,
     pub(super) policy: Option<Document>,
     pub(super) tags: Tags,
+    /// Unknown while the key is pending deletion: KMS then shows it as off, and restores it with the key.
     rotation: Option<bool>,
     /// The key that each alias of ours, wanted or dropped, names.
     aliases: BTreeMap<String, KeyView>,
@@ -188,7 +189,7 @@ impl Resource for Key {
         if let Some(stack) = tags.get(STACK_TAG).filter(|stack| **stack != cx.id.stack) {
             return Err(name_taken("key", alias, Some(stack)));
         }
-        Ok(Seen { policy: Some(policy), tags, rotation: Some(rotation), ..seen })
+        Ok(Seen { policy: Some(policy), tags, rotation: has_rotation.then_some(rotation), ..seen })
     }
 
     fn diff(&self, cx: &Context, record: &Record, seen: &Seen) -> Diff<Action> {
