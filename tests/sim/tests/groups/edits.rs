@@ -200,3 +200,22 @@ fn an_edit_ends_the_same_whichever_call_loses_its_reply_or_its_process() {
         }
     }
 }
+
+#[test]
+fn a_mix_on_latest_gets_its_new_type_although_the_edit_stopped_after_the_new_version() {
+    let stops = [
+        ("ec2:CreateLaunchTemplateVersion", Fault::LostReply),
+        ("autoscaling:UpdateAutoScalingGroup", Fault::denied()),
+    ];
+    for (operation, fault) in stops {
+        calm(async |world| {
+            let group = ExistingGroup { launched_by: LaunchedBy::Latest, ..ExistingGroup::named("api") };
+            group.with_mix(false).create(&world);
+            let spec = adopting("").replace(EXISTING_TYPE, "c5.large");
+            world.fail(operation, 1, fault);
+            world.run(apply(&spec)).await;
+            converge(&world, &spec).await;
+            assert_eq!(launch(&world, "api").mix.unwrap().instance_types, ["c5.large", "m5.xlarge"], "{operation}");
+        });
+    }
+}

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::details::GroupDetails;
 use super::extras::{self, EXTRA};
 use super::ignored::Ignored;
 use super::paths::Leaves;
@@ -203,7 +204,9 @@ impl Blueprint {
                 }
                 if is_given(FURTHER_TYPES) {
                     mix.instance_types = given.instance_types;
-                } else if !overrides.contains(&asked.instance_type) && data.instance_type != held.instance_type {
+                } else if !overrides.contains(&asked.instance_type)
+                    && (data.instance_type != held.instance_type || past.record.details::<GroupDetails>().owes_type)
+                {
                     mix.instance_types.iter_mut().take(1).for_each(|first| first.clone_from(&asked.instance_type));
                 }
                 Some(mix)

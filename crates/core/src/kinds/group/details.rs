@@ -31,6 +31,9 @@ pub struct GroupDetails {
     /// It follows `$Latest`, so it may have moved to a new version with no call of its own that would say so.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub owes_refresh: bool,
+    /// Likewise it may have moved to a new type, which its mixed instances policy has yet to be given.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub owes_type: bool,
     /// What it has launched, oldest first. A read that shows any but the last may be stale.
     pub launches: Vec<Launched>,
     /// The service-linked role that the stack last gave it.

@@ -96,6 +96,11 @@ impl Seen {
         self.needs_version() && self.kept_alias() == Some(LATEST)
     }
 
+    fn retypes_mix(&self) -> bool {
+        self.now.mix.is_some()
+            && self.now.base.as_ref().is_some_and(|it| it.data.instance_type != self.wanted.data.instance_type)
+    }
+
     /// An adopted group goes on following `$Latest` or `$Default`, where that gives it the wanted version.
     pub fn kept_alias(&self) -> Option<&str> {
         let (launch, base) = (self.now.launch().filter(|_| self.now.is_adopted)?, self.now.base.as_ref()?);
@@ -179,8 +184,11 @@ impl Group {
         }
         let (activities_after, saved) = futures::join!(capacity::last_activity(attempt), attempt.lease.save_deferred());
         let activities_after = saved.and(activities_after).map_err(Stop::before_sending)?;
-        if has("launch") && self.instance_refresh && seen.moves_with_template() {
-            attempt.record.edit_details(|details: &mut GroupDetails| details.owes_refresh = true);
+        if has("launch") && seen.moves_with_template() && (self.instance_refresh || seen.retypes_mix()) {
+            attempt.record.edit_details(|details: &mut GroupDetails| {
+                details.owes_refresh |= self.instance_refresh;
+                details.owes_type |= seen.retypes_mix();
+            });
             attempt.save().await.map_err(Stop::before_sending)?;
         }
         let version = if has("launch") { Some(self.version(attempt, seen).await?) } else { None };
@@ -224,6 +232,7 @@ impl Group {
             seen.now.launched().into_iter().for_each(|before| details.now_launches(before));
         }
         details.launcher = role.or(details.launcher);
+        details.owes_type &= version.is_none();
         version.into_iter().for_each(|(id, number)| details.now_launches(launched(&id, number, &seen.wanted.mix)));
         attempt.record.edit_details(|it| *it = GroupDetails { activities_after, failing: None, ..details });
         if names_roles {
